@@ -1,0 +1,1 @@
+"""From a program to an FMU file: description, documentation, archive and cache."""

@@ -1,0 +1,83 @@
+"""Builds an FMU."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fmusmith.errors import InputError, suggest
+from fmusmith.export.archive import write_archive
+from fmusmith.export.cache import cached
+from fmusmith.export.description import model_description
+from fmusmith.export.documentation import documentation_files
+from fmusmith.export.fingerprint import fingerprint, toolchain
+from fmusmith.export.loading import is_slave_class, loaded
+from fmusmith.files import atomic
+from fmusmith.language.model import Model
+from fmusmith.language.structure import configured
+from fmusmith.native.backend import native_files
+from fmusmith.native.zig import platforms_of
+from fmusmith.python.backend import PythonPackage
+from fmusmith.python.scripts import build_script
+from fmusmith.tracing.assemble import assemble
+
+BACKENDS = ("native", "python")
+Progress = Callable[[str], None]
+
+
+def build(
+    model: str | os.PathLike[str] | type | Model,
+    output: str | os.PathLike[str] = ".",
+    *,
+    backend: str = "native",
+    target: str = "all",
+    options: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Writes `output/Class.fmu`, or `output` itself if it ends in .fmu, and gives its path.
+
+    `model` is a class, "file.py:Class" or "package.module:Class". `options` and `parameters` replace its defaults.
+    """
+    settings = {**(options or {}), **(parameters or {})}
+    built = build_cached(model, settings, backend=backend, target=target, progress=progress)
+    path = Path(output) if Path(output).suffix == ".fmu" else Path(output, built.name)
+    try:
+        with atomic(path) as partial:
+            shutil.copyfile(built, partial)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from None
+    return path
+
+
+def build_cached(
+    model: Any, settings: dict[str, Any], *, backend: str, target: str, progress: Progress | None = None
+) -> Path:
+    """The FMU inside the cache."""
+    if isinstance(model, str | os.PathLike):
+        with loaded(os.fspath(model)) as cls:
+            return build_cached(cls, settings, backend=backend, target=target, progress=progress)
+    if backend not in BACKENDS:
+        raise InputError(f'there is no back end "{backend}"; {suggest(backend, BACKENDS)}')
+    platforms = platforms_of(target)
+    if is_slave_class(model):
+        return build_script(model, settings)
+    program = assemble(configured(model, settings))
+    if not (program.name.isascii() and program.name.isidentifier()):
+        raise InputError(f"{program.name}: FMI allows only ASCII letters, digits and _ in a model's name; rename it")
+    if not program.visible:
+        raise InputError(f"{program.name} declares no variable; give it an Output at least")
+    package = PythonPackage(program) if backend == "python" else None
+    guid = fingerprint(toolchain(), program, package and package.code)
+
+    def make(path: Path) -> None:
+        files = {"modelDescription.xml": model_description(program, guid, backend)}
+        if package:
+            files |= package.files(guid) | documentation_files(program, package.needs(), ["fmusmith", "pythonfmu"])
+        else:
+            files |= native_files(program, guid, platforms, progress or (lambda _: None))
+            files |= documentation_files(program, [], ["fmusmith", *["numba"] * bool(program.algorithms)])
+        write_archive(path, files)
+
+    return cached(fingerprint(guid, None if package else platforms), f"{program.name}.fmu", make)

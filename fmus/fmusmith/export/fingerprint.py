@@ -1,0 +1,85 @@
+"""A hash of everything that goes into a build.
+
+It is taken from what the model's code produced, not from its files, so a helper, a global or a data file that changes
+the model always changes the hash.
+"""
+
+import dataclasses
+import enum
+import hashlib
+import inspect
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from fmusmith.errors import PACKAGE
+from fmusmith.language.declarations import Declaration
+from fmusmith.language.reach import reach
+from fmusmith.program import AlgorithmMethod
+
+TOOLS = ("casadi", "fmpy", "llvmlite", "numba", "pint", "pythonfmu", "ziglang")
+
+
+@cache
+def own_files() -> dict[str, bytes]:
+    """The exporter's files, by their path from the folder that holds the package."""
+    paths = sorted(path for suffix in ("py", "c", "html") for path in PACKAGE.rglob(f"*.{suffix}"))
+    return {f"fmusmith/{path.relative_to(PACKAGE).as_posix()}": path.read_bytes() for path in paths}
+
+
+@cache
+def toolchain() -> str:
+    return fingerprint(own_files(), [version(name) for name in TOOLS])
+
+
+def fingerprint(*values: Any) -> str:
+    digest = hashlib.sha256()
+    for piece in _pieces(values):
+        digest.update(len(piece).to_bytes(8, "little"))
+        digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    if isinstance(value, bytes):
+        yield value
+    elif value is None or isinstance(value, str | int | float):
+        yield repr(value).encode()
+    elif isinstance(value, np.ndarray) and value.dtype != object:
+        yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
+    elif isinstance(value, ca.Function):
+        yield value.serialize().encode()
+    elif (members := _members(value)) is not None:
+        yield f"{type(value).__name__}{len(members)}".encode()
+        for member in members:
+            yield from _pieces(member)
+    else:
+        yield re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)).encode()
+
+
+def _members(value: Any) -> list[Any] | None:
+    if isinstance(value, AlgorithmMethod):
+        found = reach(value.part.cls, getattr(value.part.cls, value.name))
+        constants = [constant for constant in found.constants if not isinstance(constant, Declaration)]
+        return [value.name, value.part.options, list(value.part.variables.items()), found.codes, constants]
+    if isinstance(value, CodeType):
+        where = [Path(value.co_filename).name, value.co_firstlineno, value.co_linetable]
+        return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_freevars, *where]
+    if isinstance(value, enum.EnumMeta):
+        return [(member.name, member.value) for member in value]  # type: ignore[var-annotated]
+    if inspect.ismodule(value) or inspect.isclass(value):
+        return [value.__name__, getattr(value, "_fields", None)]
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    return list(value) if isinstance(value, list | tuple) else None

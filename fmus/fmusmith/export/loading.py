@@ -1,0 +1,101 @@
+"""Finds a model class from its name: file.py:Class or package.module:Class."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fmusmith.errors import FmusmithError, InputError, explain, is_users, suggest
+from fmusmith.language.model import Model
+
+
+def is_slave_class(value: object) -> bool:
+    """A class written for pythonfmu itself."""
+    return inspect.isclass(value) and any(base.__name__ == "Fmi2Slave" for base in value.__mro__[1:])
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The file or module, and the class; a Windows drive's colon separates nothing."""
+    source, _, member = name.rpartition(":")
+    return (source, member) if source and member.isidentifier() else (name, "")
+
+
+@contextmanager
+def loaded(name: str, folder: Path = Path()) -> Iterator[Any]:
+    """Yields the class. The user's modules are forgotten afterwards, so each build sees the files as they are."""
+    source, member = split_name(name)
+    path = (folder / source).absolute() if source.endswith(".py") else None
+    if path and not path.is_file():
+        near = suggest(path.name, (file.name for file in path.parent.glob("*.py")))
+        raise InputError(f"{folder / source}: there is no such file; {near}")
+    if not path and not all(part.isidentifier() for part in source.split(".")):
+        raise InputError(f'"{name}" names no model; write file.py:Class, package.module:Class or file.fmu')
+    with _own_imports(path.parent if path else folder.absolute()):
+        try:
+            module = _execute(path) if path else importlib.import_module(source)
+        except FmusmithError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(explain(error, source)) from error
+        yield _pick(module, member, source)
+
+
+def _execute(path: Path) -> ModuleType:
+    name = path.stem if path.stem.isidentifier() else "model"
+    # A model file may well be called signal.py or control.py.
+    while name in sys.modules or name in sys.stdlib_module_names:
+        name += "_model"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _pick(module: ModuleType, member: str, source: str) -> Any:
+    def is_model(value: object) -> bool:
+        is_class = inspect.isclass(value) and issubclass(value, Model) and value.__module__ != Model.__module__
+        return is_class or isinstance(value, Model) or is_slave_class(value)
+
+    models = {name: value for name, value in vars(module).items() if is_model(value)}
+    own = [name for name, value in models.items() if value.__module__ == module.__name__]
+    if not member and len(own) == 1:
+        return models[own[0]]
+    if not member:
+        raise InputError(f"{source}: name the class, as in {source}:Class; {suggest('', own or models)}")
+    if member in vars(module) and member not in models:
+        raise InputError(f"{source}: {member} is not a model; derive it from fmusmith.Model or fmusmith.Algorithm")
+    if member not in models:
+        raise InputError(f'{source}: there is no class "{member}"; {suggest(member, models)}')
+    return models[member]
+
+
+@contextmanager
+def _own_imports(folder: Path) -> Iterator[None]:
+    def is_beside(name: str) -> bool:
+        top = name.partition(".")[0]
+        origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
+        exists = (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file()
+        return is_users(origin) and not top.startswith(("fmusmith", "__")) and exists
+
+    shadowed = {name: sys.modules.pop(name) for name in list(sys.modules) if is_beside(name)}
+    before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
+    # Cached bytecode is trusted by its time in whole seconds, and would hide a quick edit.
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        for name in set(sys.modules) - before:
+            origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
+            if is_users(origin) and not name.startswith("fmusmith"):
+                del sys.modules[name]
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = wrote_bytecode
+        sys.modules.update(shadowed)

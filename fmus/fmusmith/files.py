@@ -1,0 +1,33 @@
+"""Files that appear whole or not at all, and the cache folder."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a path to write; it replaces `path` only when the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> Path:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+    return path
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    folder = Path(os.environ.get("FMUSMITH_CACHE") or platformdirs.user_cache_path("fmusmith")).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""What users write: declarations, model classes, and how a class flattens into variables."""

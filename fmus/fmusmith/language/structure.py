@@ -1,0 +1,258 @@
+"""Flattens a class, with its bases and its parts, into a list of variables and methods."""
+
+import enum
+import inspect
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from fmusmith.errors import InputError, MisuseError, place_of, suggest
+from fmusmith.language.declarations import Declaration, Input, Option, Output, Parameter, Quantity, State
+from fmusmith.language.model import Algorithm, Model
+from fmusmith.language.triggers import Trigger, triggers_of
+from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
+
+MOST_ELEMENTS = 200_000
+MOST_HIDDEN_ELEMENTS = 100_000_000
+ROLES: dict[type, Role] = {Parameter: "parameter", Input: "input", Output: "output", State: "state"}
+KINDS: dict[type, Kind] = {float: "Real", int: "Integer", bool: "Boolean", str: "String"}
+RESERVED = ("time", "der", "require", "log", "equations", "initialize", "terminate", "solver", "max_step", "files")
+
+
+@dataclass(eq=False)
+class Part:
+    """One use of a model class: the whole model, or a model inside it."""
+
+    cls: type[Model]
+    prefix: str
+    options: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    enumerations: dict[str, type[enum.Enum]] = field(default_factory=dict)
+    parts: dict[str, "Part"] = field(default_factory=dict)
+    methods: list[tuple["Part", str, Trigger]] = field(default_factory=list)
+
+    @property
+    def is_algorithm(self) -> bool:
+        return issubclass(self.cls, Algorithm)
+
+    def walk(self) -> Iterator["Part"]:
+        yield self
+        for part in self.parts.values():
+            yield from part.walk()
+
+    def all_variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for part in self.walk() for variable in part.variables.values()))
+
+    def overrides(self, method: str) -> bool:
+        return getattr(self.cls, method) is not getattr(Model, method)
+
+
+def members_of(cls: type) -> dict[str, Any]:
+    """In the order of declaration, bases first."""
+    return {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+
+
+def flatten(model: Model, prefix: str = "", whole: Part | None = None) -> Part:
+    cls = type(model)
+    members = members_of(cls)
+    _check_class(cls, members)
+    part = Part(cls, prefix)
+    settings = {name: _bound(value, whole) for name, value in model._settings.items()}
+    declared = {name: member for name, member in members.items() if isinstance(member, Declaration)}
+    quantities = {name: member for name, member in declared.items() if isinstance(member, Quantity)}
+    for name in settings:
+        if (head := re.split(r"[.\[]", name)[0]) not in declared and not isinstance(members.get(head), Model):
+            raise InputError(f'{cls.__name__} has no variable or option "{name}"; {suggest(head, declared)}')
+    part.options = _options(cls, declared, settings)
+    for name, member in members.items():
+        if name in quantities:
+            _add_variable(part, name, member, settings)
+    for name, member in members.items():
+        if isinstance(member, Model):
+            inner = {key.removeprefix(f"{name}."): v for key, v in settings.items() if key.startswith(f"{name}.")}
+            part.parts[name] = flatten(configured(member, inner), f"{prefix}{name}.", part)
+            part.methods += part.parts[name].methods
+        elif inspect.isfunction(member):
+            # An override keeps the trigger of the method that it replaces, unless it states its own.
+            inherited = (triggers_of(vars(base).get(name)) for base in cls.__mro__)
+            part.methods += [(part, name, trigger) for trigger in next(filter(None, inherited), ())]
+    if sum(variable.size for variable in part.all_variables() if not variable.hidden) > MOST_ELEMENTS:
+        raise InputError(f"{cls.__name__} has more than {MOST_ELEMENTS} elements; give large states hidden=True")
+    return part
+
+
+def configured(model: Model | type[Model], settings: dict[str, Any]) -> Model:
+    """The model with these settings on top of those that it has."""
+    cls, earlier = (model, {}) if isinstance(model, type) else (type(model), vars(model).get("_settings", {}))
+    if not issubclass(cls, Model):
+        raise InputError(f"{cls.__name__} is not a model; derive it from fmusmith.Model or fmusmith.Algorithm")
+    copy = object.__new__(cls)
+    Model.__init__(copy, **earlier | settings)
+    return copy
+
+
+def _check_class(cls: type[Model], members: dict[str, Any]) -> None:
+    for name, member in members.items():
+        if isinstance(member, Declaration):
+            if name in RESERVED or name.startswith("_"):
+                raise InputError(f'{member.place}: the name "{name}" is taken by Model itself; choose another')
+            if not name.isascii():
+                raise InputError(f'{member.place}: FMI allows only ASCII names; spell "{name}" out')
+            if member.name != name:
+                raise InputError(f'{member.place}: "{name}" and "{member.name}" share a declaration; give each its own')
+        elif isinstance(member, tuple) and any(isinstance(element, Declaration) for element in member):
+            raise InputError(f'{member[0].place}: "{name}" is a tuple; remove the comma after the declaration')
+        elif isinstance(member, type) and issubclass(member, Model):
+            raise InputError(f"{cls.__name__}.{name} is a class; write {name} = {member.__name__}() to make it a part")
+    if cls.__init__ is not Model.__init__:
+        where = place_of(cls.__init__.__code__)
+        raise InputError(f"{where}: a model has no __init__; declare an Option or a Parameter, or use initialize()")
+    for name in ("initialise", "equation"):
+        if inspect.isfunction(members.get(name)) and not triggers_of(members[name]):
+            where = place_of(members[name].__code__)
+            raise InputError(f"{where}: nothing calls {name}(); {suggest(name, ['initialize', 'equations'])}")
+    if cls.solver not in ("explicit", "stiff"):
+        raise InputError(f'{cls.__name__}: solver = "{cls.solver}" is unknown; use "explicit" or "stiff"')
+    if cls.max_step is not None and not cls.max_step > 0:
+        raise InputError(f"{cls.__name__}: max_step must be a positive number of seconds")
+
+
+def _bound(value: Any, whole: Part | None) -> Any:
+    """`Motor(resistance=resistance)` in a class body shares the enclosing model's variable or option."""
+    if whole is None or not isinstance(value, Declaration):
+        return value
+    return whole.options[value.name] if isinstance(value, Option) else whole.variables[value.name]
+
+
+def _lengths(quantity: Quantity) -> tuple[Any, ...]:
+    return quantity.size if isinstance(quantity.size, tuple) else () if quantity.size is None else (quantity.size,)
+
+
+def _options(cls: type, declared: dict[str, Declaration], settings: dict[str, Any]) -> dict[str, Any]:
+    options = {name: member.default for name, member in declared.items() if isinstance(member, Option)}
+    # An array given as a setting decides the options that size it.
+    for name, member in declared.items():
+        if isinstance(member, Quantity) and name in settings and any(isinstance(n, Option) for n in _lengths(member)):
+            value = settings[name]
+            try:
+                shape = value.shape if isinstance(value, Variable) else numbers_of(value).shape
+            except MisuseError:
+                continue  # Reported with the variable's name when its start value is encoded.
+            options |= {length.name: n for length, n in zip(_lengths(member), shape) if isinstance(length, Option)}
+    for name in options.keys() & settings.keys():
+        default, value = declared[name].default, settings[name]
+        if isinstance(default, enum.Enum) and isinstance(value, str):
+            value = type(default).__members__.get(value, value)
+        if type(default) is float and type(value) is int:
+            value = float(value)
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(default, int | float | str | enum.Enum) and type(value) is not type(default):
+            raise InputError(f"{cls.__name__}: option {name} takes a value like {default!r}, not {value!r}")
+        options[name] = value
+    return options
+
+
+def _shape(quantity: Quantity, default: Any, options: dict[str, Any]) -> tuple[int, ...]:
+    if quantity.size is None:
+        return np.shape(np.array(default, dtype=object))
+    shape = tuple(
+        options[n.name] if isinstance(n, Option) else n(SimpleNamespace(**options)) if callable(n) else n
+        for n in _lengths(quantity)
+    )
+    if not all(isinstance(n, int | np.integer) and n >= 0 for n in shape):
+        raise MisuseError(f"the size of {quantity.name} must be whole numbers or Options, not {shape}")
+    if math.prod(shape) > (most := MOST_HIDDEN_ELEMENTS if quantity.hidden else MOST_ELEMENTS):
+        raise MisuseError(f"{quantity.name} has more than {most} elements; make it smaller, or a hidden state")
+    return tuple(map(int, shape))
+
+
+def _python_type(quantity: Quantity, default: Any) -> type:
+    if quantity.type is not None or default is None:
+        return quantity.type or float
+    if isinstance(default, enum.Enum):
+        return type(default)
+    if isinstance(default, str):
+        return str
+    elements = np.array(default, dtype=object).ravel()
+    if len(elements) and isinstance(elements[0], enum.Enum | bool):
+        return type(elements[0])
+    # `Parameter(2, "kg")` and `[0, 0, 1]` are how people write real numbers.
+    return int if isinstance(default, int | np.integer) and not quantity.unit else float
+
+
+def _add_variable(part: Part, name: str, quantity: Quantity, settings: dict[str, Any]) -> None:
+    where = quantity.place
+    try:
+        default = quantity.default(SimpleNamespace(**part.options)) if callable(quantity.default) else quantity.default
+        python_type = _python_type(quantity, default)
+        if isinstance(python_type, type) and issubclass(python_type, enum.Enum):
+            part.enumerations[name] = python_type
+        variable = _declare(quantity, part.prefix + name, python_type, _shape(quantity, default, part.options))
+        if default is None:
+            default = variable.enumeration.items[0][1] if variable.enumeration else 0
+        if name not in settings:
+            variable.start = variable.encode(default)
+        where = part.cls.__name__
+        part.variables[name] = _apply_settings(variable, name, settings)
+    except MisuseError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int, ...]) -> Variable:
+    is_enumeration = isinstance(python_type, type) and issubclass(python_type, enum.Enum)
+    if not is_enumeration and python_type not in KINDS:
+        raise MisuseError(f"the type of {name} must be float, int, bool, str or an Enum")
+    if not isinstance(quantity.unit, str):
+        raise MisuseError(f'the unit of {name} must be text, as in "m/s"; an Output takes its first value as start=')
+    if python_type is str and (shape or not isinstance(quantity, Parameter)):
+        raise MisuseError(f'only a single Parameter can be text; give {name} a number first, as in (0.0, "m")')
+    if quantity.hidden and quantity.output:
+        raise MisuseError(f"{name} cannot be both hidden and an output")
+    if quantity.nominal is not None and not 0 < quantity.nominal < math.inf:
+        raise MisuseError(f"the nominal size of {name} must be positive")
+    return Variable(
+        name,
+        next(role for base, role in ROLES.items() if isinstance(quantity, base)),
+        "Enumeration" if is_enumeration else KINDS[python_type],
+        shape,
+        quantity.place,
+        quantity.unit,
+        quantity.description,
+        Enumeration.of(python_type) if issubclass(python_type, enum.Enum) else None,
+        min=None if quantity.min in (None, -math.inf) else quantity.min,
+        max=None if quantity.max in (None, math.inf) else quantity.max,
+        nominal=quantity.nominal,
+        tunable=quantity.tunable,
+        output=quantity.output,
+        hidden=quantity.hidden,
+    )
+
+
+def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> Variable:
+    if isinstance(shared := settings.get(name), Variable):
+        if variable.role not in ("parameter", "input") or (shared.kind, shared.shape) != (
+            variable.kind,
+            variable.shape,
+        ):
+            raise MisuseError(f"{variable.name} cannot share {shared.name}: share a parameter or input of its own type")
+        if shared.kind != "String":
+            variable.encode(shared.start.reshape(shared.shape))
+        shared.min = max((bound for bound in (shared.min, variable.min) if bound is not None), default=None)
+        shared.max = min((bound for bound in (shared.max, variable.max) if bound is not None), default=None)
+        return shared
+    if name in settings:
+        variable.start = variable.encode(settings[name])
+    for key in (key for key in settings if key.startswith(f"{name}[")):
+        names, wanted = variable.element_names(), variable.name + key.removeprefix(name).replace(" ", "")
+        if wanted not in names:
+            raise MisuseError(f"there is no {wanted}; the elements run from {names[0]} to {names[-1]}")
+        numbers = variable.start.copy()
+        numbers[names.index(wanted)] = numbers_of(settings[key], variable.enumeration, is_array=False)
+        variable.start = variable.encode(numbers.reshape(variable.shape))
+    return variable

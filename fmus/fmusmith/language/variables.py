@@ -1,0 +1,151 @@
+"""A declared variable, once its size, type and start value are settled."""
+
+import enum
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmusmith.errors import MisuseError, suggest
+from fmusmith.tables import read_table
+
+Kind = Literal["Real", "Integer", "Boolean", "Enumeration", "String"]
+Role = Literal["parameter", "input", "output", "state", "derivative", "local"]
+# given: set by the importer; computed: by equations(); held: by other methods; private: by an Algorithm alone.
+Storage = Literal["given", "computed", "held", "continuous", "private"]
+
+TEXT_BYTES = 1024
+LARGEST_INTEGER = 2**31 - 1
+DTYPES: dict[Kind, Any] = {"Real": np.float64, "Integer": np.int64, "Enumeration": np.int64, "Boolean": np.bool_}
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    name: str
+    items: tuple[tuple[str, int], ...]
+
+    @classmethod
+    def of(cls, members: type[enum.Enum]) -> "Enumeration":
+        return cls(members.__name__, tuple((member.name, number_of(member)) for member in members))
+
+
+def number_of(member: enum.Enum) -> int:
+    """A member's own value where the values are integers; otherwise its position, from 1."""
+    members = list(type(member))
+    return int(member.value) if all(isinstance(m.value, int) for m in members) else members.index(member) + 1
+
+
+@dataclass(eq=False)
+class Variable:
+    """Each element takes one slot of the model's memory, and the slot's index is its value reference."""
+
+    name: str
+    role: Role
+    kind: Kind
+    shape: tuple[int, ...]
+    place: str
+    unit: str = ""
+    description: str = ""
+    enumeration: Enumeration | None = None
+    min: float | None = None
+    max: float | None = None
+    nominal: float | None = None
+    tunable: bool = False
+    output: bool = False
+    hidden: bool = False
+    start: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    storage: Storage = "given"
+    initial: Literal["exact", "approx", "calculated"] = "exact"
+    varies: bool = False
+    group: int = 0
+    offset: int = -1
+
+    @property
+    def size(self) -> int:
+        return TEXT_BYTES if self.kind == "String" else math.prod(self.shape)
+
+    @property
+    def slots(self) -> range:
+        """A private array is packed in its own type; everything else is stored as doubles."""
+        width = np.dtype(DTYPES[self.kind]).itemsize if self.storage == "private" else 8
+        return range(self.offset, self.offset + -(-self.size * width // 8))
+
+    @property
+    def settable(self) -> bool:
+        return self.storage == "given" or (self.role == "state" and self.initial != "calculated")
+
+    @property
+    def is_assignable(self) -> bool:
+        """By a method of the Algorithm that declares it."""
+        return self.role in ("state", "output") and self.storage != "computed"
+
+    def element_names(self) -> list[str]:
+        """As the FMU spells them: counted from 1."""
+        indices = (",".join(str(i + 1) for i in index) for index in np.ndindex(self.shape))
+        names = [f"{self.name}[{index}]" if index else self.name for index in indices]
+        return [f"der({name})" for name in names] if self.role == "derivative" else names
+
+    def encode(self, value: Any) -> NDArray[np.float64]:
+        """The slots' contents for a value that a user gave, checked against type, shape and bounds."""
+        if self.kind == "String":
+            return self._encode_text(value)
+        numbers = numbers_of(value, self.enumeration, is_array=bool(self.shape))
+        if numbers.ndim and numbers.shape != self.shape:
+            raise MisuseError(
+                f"{self.name} has {shape_words(self.shape)}, but the value has {shape_words(numbers.shape)}"
+            )
+        numbers = np.broadcast_to(numbers, self.shape).ravel()
+        for number in np.unique(numbers).tolist():
+            if rule := self.broken_rule(number):
+                raise MisuseError(f"{self.name} must be {rule}, not {number:g}")
+        return numbers
+
+    def broken_rule(self, number: float) -> str | None:
+        """What an element must be, if this one is not."""
+        if not math.isfinite(number):
+            return "finite"
+        if self.kind == "Boolean" and number not in (0, 1):
+            return "true or false"
+        if self.enumeration and number not in dict(self.enumeration.items).values():
+            return f"one of {', '.join(dict(self.enumeration.items))}"
+        if self.kind == "Integer" and (number % 1 or abs(number + 0.5) > LARGEST_INTEGER + 0.5):
+            return "a 32-bit integer"
+        if self.min is not None and number < self.min:
+            return f"at least {self.min:g}"
+        return f"at most {self.max:g}" if self.max is not None and number > self.max else None
+
+    def _encode_text(self, value: Any) -> NDArray[np.float64]:
+        if not isinstance(value, str | Path) or len(str(value).encode()) >= TEXT_BYTES:
+            raise MisuseError(f"{self.name} must be text of less than {TEXT_BYTES} bytes")
+        return np.frombuffer(str(value).encode().ljust(TEXT_BYTES, b"\0"), np.uint8).astype(float)
+
+
+def decode_text(slots: NDArray[np.float64]) -> str:
+    return slots.astype(np.uint8).tobytes().partition(b"\0")[0].decode()
+
+
+def numbers_of(value: Any, enumeration: Enumeration | None = None, *, is_array: bool = True) -> NDArray[np.float64]:
+    """A number, a member or its name, nested lists of those, or the path of a CSV file, as an array."""
+    if isinstance(value, enum.Enum):
+        value = number_of(value)
+    elif enumeration and isinstance(value, str):
+        items = dict(enumeration.items)
+        if value not in items:
+            raise MisuseError(f'{enumeration.name} has no member "{value}"; {suggest(value, items)}')
+        value = items[value]
+    elif enumeration and isinstance(value, list | tuple):
+        value = [numbers_of(element, enumeration) for element in value]
+    elif is_array and isinstance(value, str | Path):
+        table = read_table(value).values
+        return table[:, 0] if table.shape[1] == 1 else table
+    try:
+        return np.asarray(value).astype(float, casting="safe")
+    except (TypeError, ValueError):
+        raise MisuseError(f"{value!r} is not a number or a regular array of numbers") from None
+
+
+def shape_words(shape: tuple[int, ...]) -> str:
+    return f"{' x '.join(map(str, shape))} elements" if shape else "a single value"

@@ -1,0 +1,33 @@
+"""Exact derivatives of signals, for toolkits that derive a model's equations while it is traced."""
+
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from fmusmith.math.arrays import Matrix, Scalar, Vector
+from fmusmith.tracing.signals import column, from_sx, sx_of
+
+
+def symbols(name: str, size: int) -> Vector:
+    """Free unknowns. They must be substituted before a result is assigned to the model."""
+    return from_sx(ca.SX.sym(name, size), (size,))
+
+
+def jacobian(values: Any, unknowns: Vector) -> Matrix:
+    """With one more axis than `values`. The unknowns are symbols, states, inputs or parameters."""
+    return from_sx(ca.jacobian(column(values), column(unknowns)), (*np.shape(values), len(unknowns)))
+
+
+def directional(values: Any, unknowns: Vector, rates: Vector) -> Any:
+    """The rate of `values` when the unknowns change at `rates`."""
+    return from_sx(ca.jtimes(column(values), column(unknowns), column(rates)), np.shape(values))
+
+
+def substitute(values: Any, unknowns: Vector, replacements: Vector) -> Any:
+    return from_sx(ca.substitute(column(values), column(unknowns), column(replacements)), np.shape(values))
+
+
+def is_zero(value: Scalar) -> bool:
+    """Whether it is zero whatever the signals are."""
+    return bool(ca.SX(sx_of(value)).is_zero())

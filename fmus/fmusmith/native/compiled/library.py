@@ -1,0 +1,239 @@
+"""What compiled code calls in place of the functions that need BLAS or that ask Python about types."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numba
+import numpy as np
+from numba.core import errors, types
+from numba.extending import overload
+
+from fmusmith.math import arrays, elementary, lookup
+from fmusmith.native.compiled.lowering import REFUSAL
+
+OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+Function = Callable[..., Any]
+compiled: Callable[[Function], Function] = numba.njit(**OPTIONS)
+
+
+def refuse(cause: str) -> NoReturn:
+    raise errors.TypingError(REFUSAL + cause)
+
+
+def by_types(choose: Function) -> Function:
+    """A compiled function whose body `choose` picks from the types of its arguments."""
+
+    def stand_in(*arguments: Any) -> Any:
+        raise NotImplementedError
+
+    stand_in.__name__ = choose.__name__
+    overload(stand_in, jit_options={"error_model": "numpy"}, strict=False)(choose)
+    return stand_in
+
+
+def _is_sequence(kind: Any) -> bool:
+    return isinstance(kind, types.List | types.BaseTuple)
+
+
+@by_types
+def array(values: Any) -> Function:
+    def of_rows(values: Any) -> Any:
+        result = np.empty((len(values),) + values[0].shape)
+        for index, row in enumerate(values):
+            result[index] = row
+        return result
+
+    if isinstance(values, types.Array):
+        return lambda values: values.astype(np.float64)
+    if isinstance(getattr(values, "dtype", None), types.Array):
+        return of_rows
+    return lambda values: np.array(values, dtype=np.float64)
+
+
+@by_types
+def lift(value: Any) -> Function:
+    return (lambda value: np.array(value)) if _is_sequence(value) else (lambda value: value)
+
+
+@by_types
+def _flat(piece: Any) -> Function:
+    if isinstance(piece, types.Number | types.Boolean):
+        return lambda piece: np.full(1, float(piece))
+    return lambda piece: array(piece).ravel()
+
+
+@by_types
+def concatenate(pieces: Any) -> Function:
+    def of_list(pieces: Any) -> Any:
+        result = np.empty(0)
+        for piece in pieces:
+            result = np.concatenate((result, _flat(piece)))
+        return result
+
+    if not isinstance(pieces, types.BaseTuple):
+        return of_list
+    if len(pieces) == 1:
+        return lambda pieces: _flat(pieces[0])
+    return lambda pieces: np.concatenate((_flat(pieces[0]), concatenate(pieces[1:])))
+
+
+@by_types
+def where(condition: Any, if_true: Any = None, if_false: Any = None) -> Function:
+    if if_true is None or isinstance(if_true, types.Omitted):
+        return lambda condition, if_true=None, if_false=None: np.nonzero(condition)
+    if any(isinstance(kind, types.Array) or _is_sequence(kind) for kind in (condition, if_true, if_false)):
+        return lambda condition, if_true=None, if_false=None: np.where(condition, lift(if_true), lift(if_false))
+    return lambda condition, if_true=None, if_false=None: if_true if condition else if_false
+
+
+@compiled
+def _product(a: Any, b: Any) -> Any:
+    if a.shape[1] != b.shape[0]:
+        raise ValueError("the sizes in a matrix product do not agree")
+    result = np.empty((a.shape[0], b.shape[1]))
+    for row in range(a.shape[0]):
+        for column in range(b.shape[1]):
+            total = 0.0
+            for inner in range(a.shape[1]):
+                total += a[row, inner] * b[inner, column]
+            result[row, column] = total
+    return result
+
+
+@by_types
+def matmul(a: Any, b: Any) -> Function:
+    if _is_sequence(a) or _is_sequence(b):
+        return lambda a, b: matmul(array(a), array(b))
+    products: dict[tuple[int, int], Function] = {
+        (2, 2): lambda a, b: _product(a, b),
+        (2, 1): lambda a, b: _product(a, b[:, None]).reshape(len(a)),
+        (1, 2): lambda a, b: _product(a[None, :], b).reshape(b.shape[1]),
+        (1, 1): lambda a, b: _product(a[None, :], b[:, None])[0, 0],
+    }
+    return products.get((getattr(a, "ndim", 0), getattr(b, "ndim", 0))) or refuse("@ takes vectors and matrices")
+
+
+@compiled
+def _eliminate(matrix: Any, right: Any) -> float:
+    """Gauss-Jordan with partial pivoting, in place; gives the determinant, and NaN if no pivot is left."""
+    size = len(matrix)
+    if matrix.shape[1] != size or len(right) != size:
+        raise ValueError("a solve needs a square matrix and a right-hand side with as many rows")
+    determinant = 1.0
+    for column in range(size):
+        best = column
+        for row in range(column + 1, size):
+            best = row if abs(matrix[row, column]) > abs(matrix[best, column]) else best
+        pivot = matrix[best, column]
+        if pivot == 0.0:
+            return np.nan
+        determinant *= pivot if best == column else -pivot
+        for table in (matrix, right):
+            for j in range(table.shape[1]):
+                table[best, j], table[column, j] = table[column, j], table[best, j] / pivot
+        for row in range(size):
+            factor = matrix[row, column] if row != column else 0.0
+            for table in (matrix, right):
+                for j in range(table.shape[1]):
+                    table[row, j] -= factor * table[column, j]
+    return determinant
+
+
+@compiled
+def _reals(values: Any) -> Any:
+    """A copy in row order, whatever the order of the original."""
+    result = np.empty(values.shape)
+    _copy(result.reshape(result.size), values)
+    return result
+
+
+@compiled
+def _copy(flat: Any, values: Any) -> None:
+    for index, value in enumerate(values.flat):
+        flat[index] = value
+
+
+@compiled
+def solve(matrix: Any, right: Any) -> Any:
+    result = _reals(lift(right))
+    if np.isnan(_eliminate(_reals(lift(matrix)), result.reshape(len(result), result.size // len(result)))):
+        raise ValueError("the matrix of a solve is singular")
+    return result
+
+
+@compiled
+def inv(matrix: Any) -> Any:
+    return solve(matrix, np.eye(len(matrix)))
+
+
+@compiled
+def det(matrix: Any) -> Any:
+    determinant = _eliminate(_reals(lift(matrix)), np.empty((len(matrix), 0)))
+    return 0.0 if np.isnan(determinant) and np.isfinite(lift(matrix)).all() else determinant
+
+
+@compiled
+def norm(vector: Any) -> Any:
+    total = 0.0
+    for value in lift(vector).flat:
+        total += value * value
+    return np.sqrt(total)
+
+
+@by_types
+def assign(old: Any, value: Any) -> Function:
+    """The value that `self.name = value` leaves: an array is copied, so that earlier references keep the old one."""
+
+    def filled(old: Any, value: Any) -> Any:
+        new = np.empty(old.shape, old.dtype)
+        new.fill(value)
+        return new
+
+    def copied(old: Any, value: Any) -> Any:
+        if value.shape != old.shape:
+            raise ValueError("the value assigned to an array has another size")
+        if value is old:
+            return old
+        new = np.empty(old.shape, old.dtype)
+        _copy(new.reshape(new.size), value)
+        return new
+
+    def whole(old: Any, value: Any) -> Any:
+        if value != np.floor(value):
+            raise ValueError("an integer is assigned a real value; declare it with 0.0, or use int()")
+        return int(value)
+
+    if not isinstance(old, types.Array):
+        if isinstance(value, types.Array):
+            refuse("a single value is assigned an array; index it, or declare the variable with size=")
+        if isinstance(value, types.Float) and isinstance(old, types.Boolean):
+            refuse("a Boolean is assigned a real; assign it a condition, such as x > 0")
+        return whole if isinstance(value, types.Float) and isinstance(old, types.Integer) else lambda old, value: value
+    if not old.mutable:
+        refuse("a parameter or an input cannot be assigned; declare a State or an Output instead")
+    if _is_sequence(value):
+        return lambda old, value: assign(old, lift(value))
+    if isinstance(getattr(value, "dtype", value), types.Float) and not isinstance(old.dtype, types.Float):
+        refuse("an array of integers is assigned reals; declare it with 0.0, or use astype(np.int64)")
+    if isinstance(value, types.Array) and value.ndim != old.ndim:
+        refuse(f"an array with {old.ndim} axes is assigned one with {value.ndim}; reshape it")
+    return copied if isinstance(value, types.Array) else filled
+
+
+TWINS: list[tuple[Any, Any]] = [
+    (arrays.lift, lift),
+    (arrays.array, array),
+    (arrays.stack, array),
+    (arrays.concatenate, concatenate),
+    (elementary.where, where),
+    (lookup.interp, lookup.interp_numbers),
+    (lookup.neighbours, lookup.neighbours_of_number),
+    (np.where, where),
+    (np.clip, elementary.clip),
+    (np.dot, matmul),
+    (np.matmul, matmul),
+    (np.linalg.solve, solve),
+    (np.linalg.inv, inv),
+    (np.linalg.det, det),
+    (np.linalg.norm, norm),
+]

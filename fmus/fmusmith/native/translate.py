@@ -1,0 +1,167 @@
+"""Translates the stepper from Python to C.
+
+The subset: annotated methods and fields; locals that keep one type (float, or int for integers and Booleans); `if`,
+`while`, `for` over `range`; arithmetic and comparisons; abs, min, max; and two element-wise forms over whole arrays,
+`array[:] = expression` and `name = largest(expression)`. Abstract methods are left for the model's code to define.
+"""
+
+import ast
+import inspect
+import textwrap
+from typing import Any, get_type_hints
+
+from fmusmith.native import literals
+from fmusmith.stepping.fields import Array, fields_of, type_of
+from fmusmith.stepping.stepper import Stepper
+
+C_TYPES: dict[Any, str] = {float: "double", int: "int64_t", bool: "int64_t", type(None): "void"}
+OPERATORS = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.BitOr: "|", ast.BitAnd: "&",
+    ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
+    ast.And: "&&", ast.Or: "||", ast.Not: "!", ast.USub: "-",
+}
+Typed = tuple[str, Any]
+
+
+def translate(solver: type[Stepper], constants: dict[str, Any]) -> str:
+    """The constants, the `Memory` struct, and a function `stepper_NAME` for each method."""
+    lines = []
+    for name, value in constants.items():
+        if isinstance(value, list):
+            element = "double" if get_type_hints(solver)[name] == list[float] else "int"
+            lines.append(literals.table(f"{element} {name}", map(literals.number, value)))
+        else:
+            lines.append(f"#define {name} {literals.number(value)}")
+    lines.append("\ntypedef struct {")
+    for name, kind in fields_of(solver).items():
+        if not isinstance(kind, Array):
+            lines.append(f"    {C_TYPES[kind]} {name};")
+        elif not kind.within:
+            lines.append(f"    double {name}[{max(constants[kind.length], 1)}];")
+    lines.append("} Memory;\n")
+    methods = [_Method(solver, constants, f) for _, f in inspect.getmembers(solver, inspect.isfunction)]
+    lines += [f"{method.signature};" for method in methods]
+    return "\n".join(lines + [method.definition() for method in methods if not method.is_abstract])
+
+
+class _Method:
+    def __init__(self, solver: type[Stepper], constants: dict[str, Any], function: Any) -> None:
+        self.solver, self.constants, self.function = solver, constants, function
+        self.is_abstract = getattr(function, "__isabstractmethod__", False)
+        self.arguments = {name: type_of(hint) for name, hint in get_type_hints(function, include_extras=True).items()}
+        returned = C_TYPES[self.arguments.pop("return")]
+        declared = [f"double *{n}" if isinstance(k, Array) else f"{C_TYPES[k]} {n}" for n, k in self.arguments.items()]
+        self.signature = f"static {returned} stepper_{function.__name__}({', '.join(['Memory *m', *declared])})"
+        self.locals: dict[str, type] = {}
+        # Inside an element-wise form: the lengths of the arrays met, each of which stands for its element i_.
+        self.lengths: list[str] | None = None
+
+    def definition(self) -> str:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
+        assert isinstance(tree, ast.FunctionDef)
+        body = self.block(tree.body[bool(ast.get_docstring(tree)) :])
+        declarations = "".join(f"    {C_TYPES[kind]} {name};\n" for name, kind in self.locals.items())
+        return f"\n{self.signature} {{\n{declarations}{body}}}"
+
+    def block(self, statements: list[ast.stmt]) -> str:
+        return textwrap.indent("".join(f"{self.statement(node)}\n" for node in statements), "    ")
+
+    def statement(self, node: ast.stmt) -> str:
+        match node:
+            case ast.Assign([ast.Subscript(array, ast.Slice())], value):
+                loop, (target, source) = self.elementwise(array, value)
+                return f"{loop} {target} = {source};"
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("largest"), [value])):
+                self.locals[name] = float
+                loop, (element,) = self.elementwise(value)
+                return f"{name} = 0.0;\n{loop} {name} = greater({name}, fabs({element}));"
+            case ast.Assign([destination], value):
+                source, kind = self.expression(value)
+                if isinstance(destination, ast.Name):
+                    assert C_TYPES[self.locals.setdefault(destination.id, kind)] == C_TYPES[kind], ast.unparse(node)
+                return f"{self.code(destination)} = {source};"
+            case ast.AugAssign(destination, operator, value):
+                return f"{self.code(destination)} {OPERATORS[type(operator)]}= {self.code(value)};"
+            case ast.If(test, body, otherwise):
+                alternative = f" else {{\n{self.block(otherwise)}}}" if otherwise else ""
+                return f"if ({self.code(test)}) {{\n{self.block(body)}}}{alternative}"
+            case ast.While(test, body, []):
+                return f"while ({self.code(test)}) {{\n{self.block(body)}}}"
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), bounds), body, []):
+                self.locals[name] = int
+                first, end = ["0", *map(self.code, bounds)][-2:]
+                return f"for ({name} = {first}; {name} < {end}; {name}++) {{\n{self.block(body)}}}"
+            case ast.Return(result) if result:
+                return f"return {self.code(result)};"
+            case ast.Break() | ast.Continue():
+                return f"{ast.unparse(node)};"
+            case ast.Expr(value):
+                return f"{self.code(value)};"
+        raise NotImplementedError(ast.unparse(node))
+
+    def elementwise(self, *nodes: ast.expr) -> tuple[str, list[str]]:
+        self.lengths = []
+        codes = [self.code(node) for node in nodes]
+        (length,), self.lengths = set(self.lengths), None
+        return f"for (int64_t i_ = 0; i_ < {length}; i_++)", codes
+
+    def code(self, node: ast.expr) -> str:
+        return self.expression(node)[0]
+
+    def expression(self, node: ast.expr) -> Typed:
+        match node:
+            case ast.Constant(value) if isinstance(value, int | float):
+                return literals.number(value), type(value)
+            case ast.Name(name) if name.isupper():
+                return self.expression(ast.Constant(self.function.__globals__[name]))
+            case ast.Name(name):
+                return self.element(name, self.locals.get(name) or self.arguments[name])
+            case ast.Attribute(ast.Name("self"), name):
+                return self.attribute(name)
+            case ast.Subscript(array, index):
+                code, kind = self.expression(array)
+                return f"{code}[{self.code(index)}]", int if kind == list[int] else float
+            case ast.BinOp(left, ast.Pow(), right):
+                return f"pow({self.code(left)}, {self.code(right)})", float
+            case ast.BinOp(left, operator, right):
+                (a, a_kind), (b, b_kind) = self.expression(left), self.expression(right)
+                if isinstance(operator, ast.Div) and a_kind is not float:
+                    a, a_kind = f"(double){a}", float
+                return f"({a} {OPERATORS[type(operator)]} {b})", float if float in (a_kind, b_kind) else int
+            case ast.UnaryOp(unary, operand):
+                code, kind = self.expression(operand)
+                return f"({OPERATORS[type(unary)]}{code})", kind
+            case ast.BoolOp(joint, values):
+                return f"({f' {OPERATORS[type(joint)]} '.join(map(self.code, values))})", bool
+            case ast.Compare(left, comparisons, rights):
+                terms = [self.code(term) for term in (left, *rights)]
+                pairs = (f"{a} {OPERATORS[type(op)]} {b}" for a, op, b in zip(terms, comparisons, terms[1:]))
+                return f"({' && '.join(pairs)})", bool
+            case ast.IfExp(test, if_true, if_false):
+                code, kind = self.expression(if_true)
+                return f"({self.code(test)} ? {code} : {self.code(if_false)})", kind
+            case ast.Call(ast.Attribute(ast.Name("self"), name), arguments):
+                returned = get_type_hints(getattr(self.solver, name))["return"]
+                return f"stepper_{name}({', '.join(['m', *map(self.code, arguments)])})", returned
+            case ast.Call(ast.Name("float" | "bool"), [argument]):
+                return self.expression(argument)
+            case ast.Call(ast.Name("abs"), [argument]):
+                return f"fabs({self.code(argument)})", float
+            case ast.Call(ast.Name("min" | "max" as name), [*others, last]) if others:
+                rest = others[0] if len(others) == 1 else ast.Call(ast.Name(name), others, [])
+                return f"{'lesser' if name == 'min' else 'greater'}({self.code(rest)}, {self.code(last)})", float
+        raise NotImplementedError(ast.unparse(node))
+
+    def attribute(self, name: str) -> Typed:
+        if name.isupper():
+            return name, get_type_hints(self.solver)[name]
+        kind = fields_of(self.solver)[name]
+        if isinstance(kind, Array) and kind.within:
+            return self.element(f"(m->{kind.within} + {kind.offset or 0})", kind)
+        return self.element(f"m->{name}", kind)
+
+    def element(self, code: str, kind: Any) -> Typed:
+        if self.lengths is None or not isinstance(kind, Array):
+            return code, kind
+        self.lengths.append(kind.length)
+        return f"{code}[i_]", float

@@ -1,0 +1,150 @@
+"""A program, run by the interpreter."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fmusmith.errors import FmusmithError, SimulationError
+from fmusmith.program import AlgorithmMethod, Program, Routine
+from fmusmith.python.algorithm_scope import AlgorithmScope
+from fmusmith.stepping.explicit import Explicit
+from fmusmith.stepping.failures import DIVERGED
+from fmusmith.stepping.fields import SOLVERS, Array, fields_of
+from fmusmith.stepping.memory import Numbers
+from fmusmith.stepping.stepper import Stepper
+from fmusmith.stepping.stiff import Stiff
+
+
+class _Evaluator:
+    """Calls a routine through CasADi's buffers, which is many times faster than through its matrices."""
+
+    def __init__(self, routine: Routine, values: Numbers) -> None:
+        function = routine.function
+        self.time, self.x, self.extra = (np.zeros(function.nnz_in(index)) for index in (0, 2, 3))
+        self.out = np.zeros(function.nnz_out(0))
+        self.targets = np.array(routine.targets, dtype=int)
+        self._buffer, self._evaluate = function.buffer()
+        for index, argument in enumerate((self.time, values[: function.nnz_in(1)], self.x, self.extra)):
+            self._buffer.set_arg(index, memoryview(argument))
+        self._buffer.set_res(0, memoryview(self.out))
+
+    def __call__(self, time: float, x: Numbers, extra: Any = 0.0) -> Numbers:
+        self.time[0], self.x[:], self.extra[:] = time, x, extra
+        self._evaluate()
+        return self.out
+
+
+class Instance(Stepper):
+    """The model's side of the stepper. `instantiate` makes one with the program's solver."""
+
+    def __init__(self, program: Program, log: Callable[[str], None]) -> None:
+        self.program = program
+        self.send_log = log
+        vars(self).update(program.constants)
+        self.own_fields = []
+        for name, kind in fields_of(SOLVERS[program.solver]).items():
+            if isinstance(kind, Array) and kind.within:
+                stretch = getattr(self, kind.within)[program.constants[kind.offset] if kind.offset else 0 :]
+                setattr(self, name, stretch[: program.constants[kind.length]])
+            else:
+                setattr(self, name, np.zeros(program.constants[kind.length]) if isinstance(kind, Array) else kind())
+                self.own_fields.append(name)
+        self.values[:] = program.defaults()
+        self.routines = {name: _Evaluator(routine, self.values) for name, routine in program.routines.items()}
+        self.groups = {group: _Evaluator(routine, self.values) for group, routine in program.groups.items()}
+        self.traced = {
+            index: _Evaluator(method.routine, self.values)
+            for index, method in enumerate(program.methods)
+            if not isinstance(method, AlgorithmMethod)
+        }
+        self.scopes = {m.part: AlgorithmScope(m.part, self.values, self.log) for m in program.algorithms}
+        self.set_up(0.0, 0.0)
+
+    def derivatives(self, time: float, x: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["derivatives"](time, x)
+
+    def checked_derivatives(self, time: float, x: Numbers, out: Numbers) -> int:
+        if "checked_derivatives" not in self.routines:
+            self.derivatives(time, x, out)
+            return 0
+        results = self.routines["checked_derivatives"](time, x)
+        out[:] = results[:-1]
+        return int(results[-1])
+
+    def jacobian(self, time: float, x: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["jacobian"](time, x)
+
+    def conditions(self, time: float, x: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["conditions"](time, x)
+
+    def watch(self, time: float, x: Numbers, rates: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["watch"](time, x, rates)
+
+    def prepare(self) -> int:
+        return int(self.routines["parameter_failure"](self.time, self.x)[0])
+
+    def compute(self, group: int) -> None:
+        self.values[self.groups[group].targets] = self.groups[group](self.time, self.x)
+
+    def call(self, method: int, step: float) -> int:
+        called = self.program.methods[method]
+        if isinstance(called, AlgorithmMethod):
+            for group in self.groups:
+                if called.groups & group:
+                    self.refresh(group)
+            self.scopes[called.part].run(called.name, self.time, *[step] * called.takes_step)
+            return 0
+        evaluator = self.traced[method]
+        assigned, (failure, *logged) = np.split(evaluator(self.time, self.x, step), [len(evaluator.targets)])
+        self.values[evaluator.targets] = assigned
+        for text, count in called.logs:
+            if logged[0]:
+                self.log(text, logged[1 : 1 + count])
+            logged = logged[1 + count :]
+        return int(failure)
+
+    def log(self, text: str, numbers: Any) -> None:
+        self.send_log(" ".join([f"t = {self.time:.9g} s: {text}", *(f"{number:.9g}" for number in numbers)]))
+
+    def checked(self, action: Callable[..., bool], *arguments: float) -> None:
+        """Runs one of the stepper's methods, and raises its failure."""
+        try:
+            with np.errstate(all="ignore"):
+                if action(*arguments):
+                    return
+        except FmusmithError as error:
+            raise SimulationError(f"t = {self.time:.9g} s: {error}") from error.__cause__
+        subject = f"{self.program.names.get(self.culprit - 1, 'a hidden state')} " if self.failure == DIVERGED else ""
+        raise SimulationError(f"t = {self.time:.9g} s: {subject}{self.program.messages[self.failure]}")
+
+    def read(self, slots: Any, groups: int) -> Numbers:
+        """`groups` has the bit of each group that the slots belong to."""
+        stale = groups & ~self.fresh
+        while stale:
+            self.refresh(stale & -stale)
+            stale &= stale - 1
+        return self.values[slots].copy()
+
+    def save(self) -> dict[str, Any]:
+        return {name: copy.copy(getattr(self, name)) for name in self.own_fields}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        for name in self.own_fields:
+            if isinstance(getattr(self, name), np.ndarray):
+                getattr(self, name)[:] = saved[name]
+            else:
+                setattr(self, name, saved[name])
+
+
+class _ExplicitInstance(Instance, Explicit):
+    pass
+
+
+class _StiffInstance(Instance, Stiff):
+    pass
+
+
+def instantiate(program: Program, log: Callable[[str], None]) -> Instance:
+    return _StiffInstance(program, log) if program.solver == "stiff" else _ExplicitInstance(program, log)

@@ -1,0 +1,15 @@
+"""Why a step can fail. A failure's code is the position of its message in the program's list."""
+
+MESSAGES = (
+    "",
+    "diverges: its value or its derivative is not finite or grows without bound; check the equations and the inputs",
+    'the explicit solver stalls because the model is stiff; set solver = "stiff" on the class',
+    "the solver stalls on ever shorter strides; smooth any switch on a state (tanh for sign), turn it into a "
+    '@when event, or try solver = "stiff"',
+)
+DIVERGED, STIFF, STALLED = 1, 2, 3
+
+# These follow: one for each clock, then one for each event.
+FIRST_CLOCK_FAILURE = len(MESSAGES)
+IMPOSSIBLE_PERIOD = "{}() cannot be scheduled; give it an offset of 0 or more and a period above 1e-9 of the step"
+CHATTER = "the event {}() chatters: it fires ever more often; add hysteresis, or a mode in which the model rests"

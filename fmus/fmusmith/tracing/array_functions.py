@@ -1,0 +1,135 @@
+"""The NumPy functions whose own code would branch on a signal or hand it to LAPACK."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from fmusmith.errors import MisuseError
+from fmusmith.tracing.operations import select
+from fmusmith.tracing.signals import FUNCTIONS, Signal, SignalArray, as_signals, from_sx, kind_of, matrix
+
+
+def objects(value: Any) -> Any:
+    return np.asarray(value, dtype=object)
+
+
+def _signals(value: Any) -> Any:
+    return objects(value).view(SignalArray)
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return as_signals(np.frompyfunc(select, 3, 1)(objects(condition), objects(if_true), objects(if_false)))
+
+
+def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    raised = x if a_min is None else np.maximum(_signals(x), a_min)
+    return raised if a_max is None else np.minimum(_signals(raised), a_max)
+
+
+def bracket(x: Any, breakpoints: Any, *columns: Any) -> list[tuple[Any, Any]]:
+    """Each column's entries at the two ends of the interval that holds x.
+
+    The choice is a binary tree of conditions, so the generated code searches in logarithmic time.
+    """
+
+    def entry(values: Any, first: int, last: int) -> Any:
+        if first == last:
+            return values[first]
+        middle = (first + last + 1) // 2
+        return where(before[middle], entry(values, first, middle - 1), entry(values, middle, last))
+
+    before = [x < point for point in breakpoints]
+    last_interval = len(before) - 2
+    return [(entry(values[:-1], 0, last_interval), entry(values[1:], 0, last_interval)) for values in columns]
+
+
+def interp(x: Any, xp: Any, fp: Any) -> Any:
+    xp, fp = objects(xp), objects(fp)
+    if np.ndim(x):
+        return objects([interp(element, xp, fp) for element in x])
+    if len(xp) != len(fp) or len(xp) < 2:
+        raise MisuseError(f"a table needs as many values as breakpoints, two at least, not {len(fp)} and {len(xp)}")
+    (x0, x1), (y0, y1) = bracket(x, xp, xp, fp)
+    inside = y0 + (y1 - y0) * ((x - x0) / (x1 - x0))
+    value = where(x < xp[0], fp[0], where(x > xp[-1], fp[-1], inside))
+    return where(np.all(_signals(xp[1:]) > xp[:-1]), value, math.nan)
+
+
+def _square(a: Any) -> Any:
+    if np.ndim(a) != 2 or len(a) != np.shape(a)[1]:
+        raise MisuseError(f"expected a square matrix, not an array of shape {np.shape(a)}")
+    return matrix(a)
+
+
+def _solve(a: Any, b: Any) -> Any:
+    b = objects(b)
+    if len(b) != len(a):
+        raise MisuseError(f"cannot solve {len(a)} equations for a right-hand side of {len(b)} rows")
+    square = _square(objects(a))
+    if ca.sprank(square.sparsity()) < len(a):
+        raise MisuseError("this matrix is singular whatever the signals are; check it for a row or column of zeros")
+    return from_sx(ca.solve(square, ca.densify(matrix(b.reshape(len(b), -1)))), b.shape)
+
+
+def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
+    x = _signals(x)
+    is_vector = x.ndim <= 1 or axis is not None
+    if ord is None or ord == "fro" or (ord == 2 and is_vector):
+        return np.sqrt(np.sum(x * x, axis=axis))
+    if not is_vector:
+        raise MisuseError("only the Frobenius norm of a matrix can be traced")
+    return np.max(abs(x), axis=axis) if ord == math.inf else np.sum(abs(x) ** ord, axis=axis) ** (1 / ord)
+
+
+def _best_index(better: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+    def search(values: Any) -> Any:
+        index, (best, *others) = 0, objects(values).ravel()
+        for position, value in enumerate(others, 1):
+            index, best = select(better(value, best), position, index), select(better(value, best), value, best)
+        return index
+
+    return search
+
+
+def _filled(value: float) -> Callable[..., Any]:
+    return lambda like, dtype=None: np.full(np.shape(like), value, dtype=object)
+
+
+def _reduction(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda a, axis=None, **options: ufunc.reduce(_signals(a).ravel() if axis is None else _signals(a), axis or 0)
+
+
+def _mean(a: Any, axis: int | None = None) -> Any:
+    return np.sum(a, axis=axis) / (np.size(a) if axis is None else np.shape(a)[axis])
+
+
+def _astype(x: Any, dtype: Any) -> Any:
+    whole = np.issubdtype(dtype, np.integer)
+    convert = np.frompyfunc(lambda e: np.trunc(e) if whole and kind_of(e) is float else e * (1 if whole else 1.0), 1, 1)
+    return convert(objects(x))
+
+
+FUNCTIONS.update(
+    {
+        np.where: where,
+        np.clip: clip,
+        np.interp: interp,
+        np.round: lambda a, decimals=0: np.frompyfunc(lambda x: round(x, decimals), 1, 1)(objects(a)),
+        np.all: _reduction(np.logical_and),
+        np.any: _reduction(np.logical_or),
+        np.mean: _mean,
+        np.astype: _astype,
+        np.argmin: _best_index(lambda a, b: a < b),
+        np.argmax: _best_index(lambda a, b: a > b),
+        np.zeros_like: _filled(0.0),
+        np.empty_like: _filled(0.0),
+        np.ones_like: _filled(1.0),
+        np.linalg.norm: _norm,
+        np.linalg.solve: _solve,
+        np.linalg.inv: lambda a: _solve(a, np.eye(len(a))),
+        np.linalg.det: lambda a: Signal(ca.det(_square(a))),
+    }
+)

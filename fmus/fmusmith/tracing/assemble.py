@@ -1,0 +1,217 @@
+"""From a model class to its program."""
+
+import inspect
+import math
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from fmusmith.errors import InputError
+from fmusmith.language.declarations import Declaration, Option
+from fmusmith.language.model import Algorithm, Model
+from fmusmith.language.structure import Part, flatten
+from fmusmith.language.triggers import Duration, EachStep, Every, When
+from fmusmith.language.variables import Variable
+from fmusmith.program import (
+    DERIVATIVES,
+    HEAVY_OUTPUTS,
+    LIGHT_OUTPUTS,
+    AlgorithmMethod,
+    AlgorithmPart,
+    Clock,
+    Program,
+    Routine,
+    TracedMethod,
+)
+from fmusmith.stepping.failures import CHATTER, IMPOSSIBLE_PERIOD, MESSAGES
+from fmusmith.tracing.behaviour import Behaviour, Method, stacked
+from fmusmith.tracing.causality import assignments, causality, order_initializers
+from fmusmith.tracing.layout import Layout
+from fmusmith.tracing.relations import relations
+from fmusmith.tracing.sparse import factor_tables
+
+# An output that takes more operations than this is computed only when one of its like is read.
+LIGHT_OPERATIONS = 40
+
+
+def assemble(model: Model) -> Program:
+    return _Assembler(flatten(model)).program()
+
+
+class _Assembler:
+    def __init__(self, root: Part) -> None:
+        self.root = root
+        self.behaviour = behaviour = Behaviour(root)
+        self.sampled, self.events, self.steppers = (
+            [method for method in behaviour.methods if isinstance(method.trigger, kind)]
+            for kind in (Every, When, EachStep)
+        )
+        self.literals: list[Variable] = []
+        self.clocks = [self._clock(method) for method in self.sampled]
+        self.layout = Layout(behaviour, self.literals)
+        self.messages = [
+            *MESSAGES,
+            *(IMPOSSIBLE_PERIOD.format(method.part.prefix + method.name) for method in self.sampled),
+            *(CHATTER.format(method.part.prefix + method.name) for method in self.events),
+        ]
+        self.parts: dict[Part, AlgorithmPart] = {}
+        self.solver = "stiff" if any(part.cls.solver == "stiff" for part in root.walk()) else "explicit"
+        self.constants: dict[str, Any] = {}
+
+    def program(self) -> Program:
+        behaviour, layout = self.behaviour, self.layout
+        slots = [slot for variable in (*behaviour.computed, *layout.derivatives) for slot in variable.slots]
+        results = ca.vertcat(behaviour.resolve(behaviour.symbols.column(*behaviour.computed)), behaviour.rates)
+        computed = dict(zip(slots, layout.sources(results)))
+        initializers = order_initializers(layout, computed)
+        watched = relations(layout, self.events)
+        flow = causality(layout, computed, initializers, events_in_steps=watched.numel() > 0)
+        groups = self._groups()
+        routines = self._routines(watched)
+        if all(method.effects for method in (*behaviour.methods, *initializers, *behaviour.terminators)):
+            routines |= self._tangents(slots, results, initializers)
+        ordered = [*self.sampled, *self.events, *self.steppers, *initializers, *behaviour.terminators]
+        methods = [self._method(method) for method in ordered]
+        self._add_sizes(watched.numel(), len(initializers), len(ordered))
+        own_text = (vars(base).get("__doc__") for base in self.root.cls.__mro__ if base not in Algorithm.__mro__)
+        return Program(
+            self.root.cls.__name__,
+            inspect.cleandoc(next(filter(None, own_text), "")),
+            self.solver,
+            layout.variables,
+            self.clocks,
+            methods,
+            routines,
+            groups,
+            self.constants,
+            self.messages,
+            flow,
+        )
+
+    def _clock(self, method: Method) -> Clock:
+        assert isinstance(method.trigger, Every)
+        clock = Clock(self._duration(method, method.trigger.period), self._duration(method, method.trigger.offset))
+        if not (0 < clock.period.start[0] < math.inf and 0 <= clock.offset.start[0] < math.inf):
+            raise InputError(f"{method.place}: @every needs a period above zero and an offset of zero or more")
+        return clock
+
+    def _duration(self, method: Method, duration: Duration) -> Variable:
+        part = method.part
+        if isinstance(duration, Declaration) and not isinstance(duration, Option):
+            variable = part.variables.get(duration.name)
+            if variable is None or variable.role != "parameter" or variable.shape or variable.unit not in ("", "s"):
+                raise InputError(f"{method.place}: @every needs a single Parameter of this class, in seconds")
+            return variable
+        seconds = part.options[duration.name] if isinstance(duration, Option) else duration
+        self.literals.append(Variable("seconds", "parameter", "Real", (), "", hidden=True, start=np.array([seconds])))
+        return self.literals[-1]
+
+    def _failure(self, requirements: list[tuple[Any, str]]) -> Any:
+        """The code of the first requirement that does not hold, or zero."""
+        code = ca.SX(0)
+        for holds, message in reversed(requirements):
+            if message not in self.messages:
+                self.messages.append(message)
+            code = ca.if_else(holds, code, self.messages.index(message))
+        return self.behaviour.resolve(code)
+
+    def _groups(self) -> dict[int, Routine]:
+        behaviour = self.behaviour
+        members: dict[int, list[Variable]] = {}
+        for variable in behaviour.computed:
+            cost = ca.n_nodes(behaviour.resolve(behaviour.symbols.column(variable))) / variable.size
+            variable.group = LIGHT_OUTPUTS if cost <= LIGHT_OPERATIONS else HEAVY_OUTPUTS
+            members.setdefault(variable.group, []).append(variable)
+        return {
+            group: self.layout.routine(
+                behaviour.resolve(behaviour.symbols.column(*variables)), [slot for v in variables for slot in v.slots]
+            )
+            for group, variables in members.items()
+        }
+
+    def _routines(self, watched: Any) -> dict[str, Routine]:
+        behaviour, layout = self.behaviour, self.layout
+        requirements = behaviour.equations.requirements
+        sources = layout.sources(behaviour.resolve(stacked(holds for holds, _ in requirements)))
+        fixed = [
+            all(s != layout.time_slot and layout.owners[s].role == "parameter" for s in slots) for slots in sources
+        ]
+        static = [requirement for requirement, is_fixed in zip(requirements, fixed) if is_fixed]
+        dynamic = [requirement for requirement, is_fixed in zip(requirements, fixed) if not is_fixed]
+        rates = ca.SX.sym("rates", layout.x.numel())
+        drift = ca.jtimes(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
+        routines = {
+            "derivatives": layout.routine(behaviour.rates),
+            "parameter_failure": layout.routine(self._failure(static)),
+            "watch": layout.routine(ca.vertcat(watched, drift), extra=rates),
+            "conditions": layout.routine(behaviour.resolve(stacked(event.condition for event in self.events))),
+        }
+        if dynamic:
+            routines["checked_derivatives"] = layout.routine(ca.vertcat(behaviour.rates, self._failure(dynamic)))
+        if self.solver == "stiff":
+            slopes = ca.jacobian(behaviour.rates, layout.x)
+            by_time = ca.jacobian(behaviour.rates, layout.time)
+            routines["jacobian"] = layout.routine(stacked([by_time, *slopes.nonzeros()]))
+            self.constants |= factor_tables(slopes.sparsity())
+            self.constants |= {"SLOPES": slopes.nnz() + rates.numel(), "CELLS": len(self.constants["COLUMN"])}
+        return routines
+
+    def _tangents(self, slots: list[int], results: Any, initializers: list[Method]) -> dict[str, Routine]:
+        """Each takes a seed for every slot, and gives the slots that follow from it."""
+        layout = self.layout
+        knowns = ca.vertcat(layout.values, layout.x)
+        seed = ca.SX.sym("seed", knowns.numel())
+        start = ca.SX(knowns)
+        for method in initializers:
+            targets, values = assignments(layout, method)
+            if targets:
+                start[targets] = ca.substitute(values, knowns, start)
+        changed = sorted({slot for method in initializers for slot in assignments(layout, method)[0]})
+        return {
+            name: layout.routine(ca.jtimes(values, knowns, seed) if targets else stacked([]), targets, seed)
+            for name, targets, values in (
+                ("tangent", slots, results),
+                ("start_tangent", changed, stacked(start[slot] for slot in changed)),
+            )
+        }
+
+    def _method(self, method: Method) -> TracedMethod | AlgorithmMethod:
+        if method.effects is None:
+            part = method.part
+            if part not in self.parts:
+                self.parts[part] = AlgorithmPart(part.cls, part.options, part.variables, part.enumerations)
+            groups = sum({variable.group for variable in method.reads} - {DERIVATIVES})
+            return AlgorithmMethod(self.parts[part], method.name, isinstance(method.trigger, EachStep), groups)
+        targets, values = assignments(self.layout, method)
+        logs = method.effects.logs
+        logged = self.behaviour.resolve(stacked(number for _, when, numbers in logs for number in (when, *numbers)))
+        results = ca.vertcat(values, self._failure(method.effects.requirements), logged)
+        routine = self.layout.routine(results, targets, self.behaviour.symbols.step)
+        return TracedMethod(routine, [(text, len(numbers)) for text, _, numbers in logs])
+
+    def _add_sizes(self, relation_count: int, initializer_count: int, method_count: int) -> None:
+        layout, states = self.layout, self.behaviour.continuous
+        mutables = layout.end - layout.first["held"]
+        first_initializer = len(self.behaviour.methods)
+        self.constants |= {
+            "SLOTS": layout.end + mutables,
+            "FIRST_MUTABLE": layout.first["held"],
+            "FIRST_START": layout.end,
+            "MUTABLES": mutables,
+            "FIRST_STATE": layout.first["continuous"],
+            "FIRST_DERIVATIVE": layout.first["held"] - layout.x.numel(),
+            "STATES": layout.x.numel(),
+            "NOMINAL": [state.nominal or 0.0 for state in states for _ in state.slots],
+            "MAX_STRIDE": float(min((part.cls.max_step or math.inf) for part in self.root.walk())),
+            "CLOCKS": len(self.clocks),
+            "PERIOD_SLOT": [clock.period.offset for clock in self.clocks],
+            "OFFSET_SLOT": [clock.offset.offset for clock in self.clocks],
+            "EVENTS": len(self.events),
+            "FIRES_AT_START": [int(isinstance(e.trigger, When) and e.trigger.at_start) for e in self.events],
+            "RELATIONS": relation_count,
+            "WATCHED": 2 * relation_count,
+            "FIRST_INITIALIZER": first_initializer,
+            "FIRST_TERMINATOR": first_initializer + initializer_count,
+            "METHODS": method_count,
+        }

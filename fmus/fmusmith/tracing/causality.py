@@ -1,0 +1,109 @@
+"""Which outputs depend on what: directly, at initialisation, and on which clocks."""
+
+import graphlib
+from typing import Any
+
+from fmusmith.errors import InputError
+from fmusmith.language.triggers import EachStep, Every, When
+from fmusmith.language.variables import Variable
+from fmusmith.program import Causality
+from fmusmith.tracing.behaviour import Method, stacked
+from fmusmith.tracing.layout import Layout
+
+ANYTHING = -1
+
+
+def assignments(layout: Layout, method: Method) -> tuple[list[int], Any]:
+    """The slots that a traced method assigns, and their new values."""
+    assert method.effects
+    pairs = [(v.offset + i, new) for v, elements in method.effects.assigned.items() for i, new in elements.items()]
+    return [slot for slot, _ in pairs], layout.behaviour.resolve(stacked(new for _, new in pairs))
+
+
+def _flows(layout: Layout, method: Method) -> dict[int, list[int]]:
+    """The slots that each slot written by the method is made from."""
+    if method.effects is None:
+        return {slot: [ANYTHING] for v in method.writes if v.storage != "private" for slot in v.slots}
+    targets, values = assignments(layout, method)
+    return dict(zip(targets, layout.sources(values)))
+
+
+def order_initializers(layout: Layout, computed: dict[int, list[int]]) -> list[Method]:
+    """A part whose start depends on another's comes after it."""
+    methods = layout.behaviour.initializers
+    flows = {method: _flows(layout, method) for method in methods}
+    earlier: dict[Method, list[Method]] = {}
+    for method in methods:
+        reads = {slot for sources in flows[method].values() for slot in sources}
+        reads |= {s for v in method.reads if v.storage != "private" for slot in v.slots for s in computed.get(slot, [])}
+        others = [other for other in methods if other is not method]
+        # Where both assign a state, the model around the part has the last word.
+        inner = [o for o in others if o.part in method.part.walk() and flows[o].keys() & flows[method].keys()]
+        earlier[method] = inner + [other for other in others if reads & flows[other].keys()]
+    try:
+        return list(graphlib.TopologicalSorter(earlier).static_order())
+    except graphlib.CycleError as error:
+        first, second = error.args[1][:2]
+        raise InputError(
+            f"{first.place}: this initialize() and the one at {second.place} each need the other's result; "
+            "compute one of them from parameters and inputs alone"
+        ) from None
+
+
+def causality(
+    layout: Layout, computed: dict[int, list[int]], initializers: list[Method], *, events_in_steps: bool
+) -> Causality:
+    """`computed` holds the sources of each computed slot. This also settles how each state starts."""
+    origins: dict[int, set[int]] = {}
+
+    def traced_back(sources: list[int]) -> set[int]:
+        return set().union(*(origins.get(slot, {slot}) for slot in sources))
+
+    for method in initializers:
+        origins |= {slot: traced_back(sources) for slot, sources in _flows(layout, method).items()}
+    used_starts = set().union(*origins.values())
+    for variable in layout.variables:
+        if variable.role == "state" and variable.storage != "private" and not origins.keys().isdisjoint(variable.slots):
+            keeps_start = any(slot in used_starts or slot not in origins for slot in variable.slots)
+            unsure = any(variable in method.reads for method in initializers)
+            variable.initial = "approx" if keeps_start or unsure else "calculated"
+
+    def is_known(slot: int) -> bool:
+        owner = layout.owners[slot] if slot != layout.time_slot else None
+        return owner is not None and owner.initial == "exact" and not owner.hidden
+
+    direct, initial = {}, {}
+    for variable in (v for v in layout.variables if not v.hidden and v.storage != "given"):
+        for slot in variable.slots:
+            sources = computed.get(slot, [slot])
+            owners = [(s, layout.owners[s]) for s in computed.get(slot, []) if s != layout.time_slot]
+            direct[slot] = [s for s, o in owners if o.role == "input" or (o.storage == "continuous" and not o.hidden)]
+            if ANYTHING not in (roots := traced_back(sources)):
+                initial[slot] = sorted(filter(is_known, roots))
+            variable.varies |= layout.moves(sources) or any(o.role == "input" and o.kind == "Real" for _, o in owners)
+    return Causality(direct, initial, _instant(layout, computed, events_in_steps))
+
+
+def _instant(layout: Layout, computed: dict[int, list[int]], events_in_steps: bool) -> dict[int, tuple[int, ...]]:
+    methods = layout.behaviour.methods
+    clocks = [method for method in methods if isinstance(method.trigger, Every)]
+    # With nothing to move a condition inside a step, an event can only answer an input or a sample.
+    prompt = not events_in_steps and not any(isinstance(method.trigger, EachStep) for method in methods)
+    at_start = {v for m in methods if prompt and isinstance(m.trigger, When) for v in m.writes}
+    at_end = {v for m in methods if not isinstance(m.trigger, Every) for v in m.writes} - at_start
+    ticking: dict[Variable, list[int]] = {}
+    for index, clock in enumerate(clocks):
+        for variable in clock.writes:
+            ticking.setdefault(variable, []).append(index)
+
+    instant = {}
+    for variable in (v for v in layout.variables if v.output):
+        for slot in variable.slots:
+            if layout.moves(sources := computed.get(slot, [slot])):
+                continue
+            owners = {layout.owners[source] for source in sources}
+            ticks = tuple(sorted({index for owner in owners for index in ticking.get(owner, [])}))
+            follows = any(owner.role == "input" or owner.tunable or owner in at_start for owner in owners)
+            if ticks or (follows and owners.isdisjoint(at_end)):
+                instant[slot] = ticks
+    return instant

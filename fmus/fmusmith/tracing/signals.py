@@ -1,0 +1,198 @@
+"""Symbols that behave like NumPy's numbers and arrays, and refuse what a trace cannot record."""
+
+import enum
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+import casadi as ca
+import numpy as np
+
+from fmusmith.errors import MisuseError
+from fmusmith.language.variables import number_of
+
+TRACING = ContextVar("tracing", default=False)
+# Filled by `operations` and `array_functions`, which need the classes below.
+UFUNCS: dict[Any, Callable[..., Any]] = {}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+
+
+def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]:
+    def apply(self: "Signal", *others: Any) -> Any:
+        operands = (*others, self) if reflected else (self, *others)
+        if others and not isinstance(others[0], Signal | int | float | enum.Enum):
+            is_array = isinstance(others[0], np.ndarray | np.generic | list | tuple)
+            return _dispatch(self, ufunc, "__call__", *operands) if is_array else NotImplemented
+        return UFUNCS[ufunc](*operands)
+
+    return apply
+
+
+def _dispatch(_: Any, ufunc: np.ufunc, method: str, /, *operands: Any, out: Any = None, **options: Any) -> Any:
+    arrays = [np.asarray(operand, dtype=object) for operand in operands]
+    if ufunc is np.matmul:
+        result = np.matmul(*arrays)
+    elif ufunc in UFUNCS:
+        options.pop("dtype", None)
+        elementwise = np.frompyfunc(_on_numbers_too(ufunc), ufunc.nin, 1, identity=ufunc.identity)
+        result = getattr(elementwise, method)(*arrays, **options)
+    else:
+        raise MisuseError(f"numpy.{ufunc.__name__} cannot be traced; see fmusmith.math, or derive from Algorithm")
+    if out is None:
+        return as_signals(result)
+    if out[0].dtype != object:
+        raise MisuseError("a NumPy array of numbers cannot take signals; create it with fmusmith.math.zeros")
+    out[0][...] = result
+    return out[0]
+
+
+def _on_numbers_too(ufunc: np.ufunc) -> Callable[..., Any]:
+    operation = UFUNCS[ufunc]
+
+    def apply(*operands: Any) -> Any:
+        if any(isinstance(operand, Signal) for operand in operands):
+            return operation(*operands)
+        return ufunc(*operands).item()
+
+    return apply
+
+
+def _function(_: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    return as_signals(FUNCTIONS.get(function, function._implementation)(*args, **kwargs))
+
+
+class Signal:
+    """A scalar that is not known until the model runs. `kind` is bool, int or float."""
+
+    __slots__ = ("kind", "sx")
+    __array_ufunc__ = _dispatch
+    __array_function__ = _function
+    __hash__ = object.__hash__
+    shape, ndim, size = (), 0, 1
+
+    def __init__(self, sx: Any, kind: type = float) -> None:
+        self.sx = sx
+        self.kind = kind
+
+    __add__, __radd__ = _operator(np.add), _operator(np.add, reflected=True)
+    __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, reflected=True)
+    __mul__, __rmul__ = _operator(np.multiply), _operator(np.multiply, reflected=True)
+    __truediv__, __rtruediv__ = _operator(np.divide), _operator(np.divide, reflected=True)
+    __floordiv__, __rfloordiv__ = _operator(np.floor_divide), _operator(np.floor_divide, reflected=True)
+    __mod__, __rmod__ = _operator(np.remainder), _operator(np.remainder, reflected=True)
+    __pow__, __rpow__ = _operator(np.power), _operator(np.power, reflected=True)
+    __and__ = __rand__ = _operator(np.bitwise_and)
+    __or__ = __ror__ = _operator(np.bitwise_or)
+    __xor__ = __rxor__ = _operator(np.bitwise_xor)
+    __neg__, __pos__, __abs__ = _operator(np.negative), _operator(np.positive), _operator(np.absolute)
+    __invert__, __floor__, __ceil__ = _operator(np.invert), _operator(np.floor), _operator(np.ceil)
+    __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
+    __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
+    __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
+
+    def __round__(self, digits: int = 0) -> Any:
+        return np.rint(self * 10.0**digits) / 10.0**digits if digits else np.rint(self)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """NumPy applies `sin` to a plain array of objects by calling each element's `sin`."""
+        ufunc = getattr(np, name, None) if not name.startswith("_") else None
+        if ufunc not in UFUNCS:
+            raise AttributeError(f'a signal has no "{name}"')
+        return lambda *others: UFUNCS[ufunc](self, *others)
+
+    def __bool__(self) -> NoReturn:
+        raise MisuseError(
+            "`if` on a signal cannot be traced; use where(condition, a, b), or derive from Algorithm "
+            "(likewise & | ~ for and, or, not, and minimum and maximum for min and max)"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise MisuseError(
+            "a signal is not a number yet, so float(), Python's math module and arrays of numbers cannot take it; "
+            "use the functions of fmusmith.math, and its zeros() for an array to fill"
+        )
+
+    def __int__(self) -> NoReturn:
+        raise MisuseError("int() of a signal cannot be traced; use floor or round from fmusmith.math")
+
+    def __index__(self) -> NoReturn:
+        raise MisuseError(SIGNAL_AS_INDEX)
+
+    def __format__(self, spec: str) -> NoReturn:
+        raise MisuseError('a signal cannot be formatted into text; pass it after the text: self.log("x =", self.x)')
+
+    def __repr__(self) -> str:
+        return f"Signal({self.sx})"
+
+
+SIGNAL_AS_INDEX = (
+    "a signal cannot be an index or a loop count in a traced model; use where or interp, an Option for a size, "
+    "or derive from Algorithm"
+)
+
+
+def _checked(key: Any) -> Any:
+    if any(isinstance(part, Signal | SignalArray) for part in (key if isinstance(key, tuple) else (key,))):
+        raise MisuseError(SIGNAL_AS_INDEX)
+    return key
+
+
+class SignalArray(np.ndarray[Any, Any]):
+    """An array whose elements are signals or numbers."""
+
+    __array_ufunc__ = _dispatch
+    __array_function__ = _function
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(_checked(key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(_checked(key), value)
+
+
+def as_signals(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return value.view(SignalArray) if value.ndim else value.item()
+    return value
+
+
+def holds_signals(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_signals, value))
+    return isinstance(value, Signal) or (isinstance(value, np.ndarray) and value.dtype == object)
+
+
+def kind_of(value: Any) -> type:
+    if isinstance(value, Signal):
+        return value.kind
+    if isinstance(value, bool | np.bool_):
+        return bool
+    return int if isinstance(value, int | np.integer | enum.Enum) else float
+
+
+def sx_of(value: Any) -> Any:
+    """One element, as CasADi takes it."""
+    if isinstance(value, Signal):
+        return value.sx
+    if isinstance(value, enum.Enum):
+        return float(number_of(value))
+    if not isinstance(value, int | float | np.number | np.bool_):
+        raise MisuseError(f"expected a number or a signal, not {value!r}")
+    return float(value)
+
+
+def column(values: Any) -> Any:
+    """The elements, row by row, as one CasADi column."""
+    return ca.vertcat(ca.SX(0, 1), *map(sx_of, np.asarray(values, dtype=object).ravel()))
+
+
+def matrix(values: Any) -> Any:
+    """Structural zeros are kept, so that CasADi can exploit them."""
+    rows, columns = np.shape(values)
+    return ca.sparsify(ca.reshape(column(values), columns, rows).T)
+
+
+def from_sx(sx: Any, shape: tuple[int, ...], kind: type = float) -> Any:
+    elements = np.empty(sx.numel(), dtype=object)
+    elements[:] = [Signal(element, kind) for element in ca.densify(sx.T).nonzeros()]
+    return as_signals(elements.reshape(shape))

@@ -1,0 +1,91 @@
+"""Drives an FMU through FMPy, by variable name."""
+
+import atexit
+import ctypes
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import fmpy
+import numpy as np
+from fmpy import fmi2
+from fmpy.logging import addLoggerProxy
+
+from fmusmith.export.builder import build_cached
+
+ROOT = Path(__file__).parents[1]
+
+
+def built(model, backend="native", target="host", **settings):
+    return build_cached(model, settings, backend=backend, target=target)
+
+
+@cache
+def extracted(path):
+    folder = tempfile.mkdtemp(prefix="fmusmith-test-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return fmpy.extract(path, folder), fmpy.read_model_description(path)
+
+
+class Fmu:
+    """`Fmu(Model).start(gain=2).step(0.1)["y"]`; an array goes by its name without indices, and comes back flat."""
+
+    def __init__(self, model, backend="native", *, logging=True, **settings):
+        self.path = model if isinstance(model, Path) else built(model, backend, **settings)
+        folder, self.description = extracted(self.path)
+        self.messages = []
+        self.time = 0.0
+        self.variables = {}
+        for variable in self.description.modelVariables:
+            for name in {variable.name, variable.name.partition("[")[0]}:
+                self.variables.setdefault(name, []).append(variable)
+        identifier = self.description.coSimulation.modelIdentifier
+        self.slave = fmi2.FMU2Slave(guid=self.description.guid, unzipDirectory=folder, modelIdentifier=identifier)
+        self.callbacks = fmi2.fmi2CallbackFunctions()
+        self.logger = fmi2.fmi2CallbackLoggerTYPE(lambda *call: self.messages.append(call[-1].decode()))
+        self.callbacks.logger = self.logger
+        addLoggerProxy(ctypes.byref(self.callbacks))
+        self.slave.instantiate(callbacks=self.callbacks, loggingOn=logging)
+
+    def references(self, name):
+        return [variable.valueReference for variable in self.variables[name]]
+
+    def kind(self, name):
+        return self.variables[name][0].type.replace("Enumeration", "Integer")
+
+    def __getitem__(self, name):
+        values = getattr(self.slave, f"get{self.kind(name)}")(self.references(name))
+        return values[0] if self.variables[name][0].name == name else np.array(values)
+
+    def set(self, **values):
+        for name, value in values.items():
+            references = self.references(name)
+            elements = np.broadcast_to(np.ravel(value), len(references)).tolist()
+            getattr(self.slave, f"set{self.kind(name)}")(references, elements)
+        return self
+
+    def start(self, start_time=0.0, tolerance=None, **values):
+        self.time = start_time
+        self.slave.setupExperiment(tolerance=tolerance, startTime=start_time)
+        self.set(**values)
+        self.slave.enterInitializationMode()
+        self.slave.exitInitializationMode()
+        return self
+
+    def step(self, length, count=1, **inputs):
+        self.set(**inputs)
+        for _ in range(count):
+            self.slave.doStep(self.time, length)
+            self.time += length
+        return self
+
+    def failure(self, action):
+        """The log of an action that must fail."""
+        self.messages.clear()
+        try:
+            action()
+        except fmpy.fmi1.FMICallException as error:
+            assert error.status >= fmi2.fmi2Error
+            return "\n".join(self.messages)
+        raise AssertionError("the call did not fail")
