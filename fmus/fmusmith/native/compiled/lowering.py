@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llvmlite import ir
-from numba.core import callconv, codegen, lowering
+from numba.core import callconv, cgutils, codegen, lowering
 from numba.core.runtime import nrtdynmod
 from numba.extending import overload
 from numba.np import arrayobj
@@ -32,6 +32,7 @@ class _Line:
 _open: list[_Line] = []
 _lowered: list[_Line] = []
 _entered = ["the model"]
+_numbas_reshape = arrayobj._attempt_nocopy_reshape
 
 
 def enter(where: str) -> None:
@@ -76,6 +77,8 @@ def install() -> None:
     # Numba's own version formats the shapes into its message, which costs a second of compiling.
     arrayobj.raise_with_shape_context = _refuse_slice
     overload(_refuse_slice)(arrayobj.ol_raise_with_shape_context_generic)
+    arrayobj._attempt_nocopy_reshape = _reshape_in_row_order
+    arrayobj._attempt_nocopy_reshape = _reshape
     # An instance runs on one thread at a time.
     nrtdynmod._disable_atomicity = 1
     # Numba would optimise each function again inside each of its callers, and load them all into this process.
@@ -83,6 +86,33 @@ def install() -> None:
     codegen.JITCodeLibrary._finalize_final_module = lambda library: setattr(library, "_finalized", True)
     codegen.JITCodeLibrary.get_pointer_to_function = lambda *_: 0
     codegen.JITCPUCodegen.set_env = lambda *_: None
+
+
+def _reshape_in_row_order(
+    context: Any, builder: Any, kind: Any, array: Any, axes: int, shape: Any, strides: Any
+) -> Any:
+    """Numba asks its C library for the new strides, which in row order are plain products."""
+    if kind.layout != "C":
+        return _numbas_reshape(context, builder, kind, array, axes, shape, strides)
+    stride = array.itemsize
+    for axis in reversed(range(axes)):
+        builder.store(stride, cgutils.gep_inbounds(builder, strides, 0, axis))
+        stride = builder.mul(stride, builder.load(cgutils.gep_inbounds(builder, shape, 0, axis)))
+    return ir.IntType(32)(1)
+
+
+_reshape_in_numba = arrayobj._attempt_nocopy_reshape
+
+
+def _reshape(context: Any, builder: Any, kind: Any, array: Any, axes: int, shape: Any, strides: Any) -> Any:
+    """Numba leaves this to its C library, though the strides of an array in row order are plain products."""
+    if kind.layout != "C":
+        return _reshape_in_numba(context, builder, kind, array, axes, shape, strides)
+    stride = array.itemsize
+    for axis in reversed(range(axes)):
+        builder.store(stride, cgutils.gep_inbounds(builder, strides, 0, axis))
+        stride = builder.mul(stride, builder.load(cgutils.gep_inbounds(builder, shape, 0, axis)))
+    return ir.IntType(32)(1)
 
 
 def _refuse_slice(source_shape: Any, slice_shape: Any) -> None:
