@@ -1,0 +1,162 @@
+"""Hybrid A*: a tree of arcs that the vehicle can drive, forwards and in reverse, with one node kept in each bin of
+position, heading and direction (Dolgov, Thrun, Montemerlo and Diebel). It pauses after a fixed amount of work."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmusmith_models.quad.geometry import Floats, Pose, along_arc, into_frame, magnitude
+from fmusmith_models.quad.navigation import heap
+from fmusmith_models.quad.navigation.grid import Grid, clearance, is_seen, sweep
+from fmusmith_models.quad.navigation.guide import cost_to_goal
+from fmusmith_models.quad.navigation.limits import LOCK_RESERVE, Limits
+
+MOST_NODES = 120_000
+BINS = 1 << 18
+EXPANSIONS_PER_SAMPLE = 500
+
+# The columns of a node. The arc that ends at it has CURVATURE and the signed DISTANCE.
+X, Y, HEADING, CURVATURE, DISTANCE, COST, GAP, PARENT, BIN, CLOSED, REMAINING = range(11)
+COLUMNS = 11
+# What `grow` gives in place of the node at the goal.
+PAUSED, EXHAUSTED, FULL = -1, -2, -3
+
+# Shares of the lock. A change of direction tries only the first three.
+TURNS = (0.0, 1.0, -1.0, 0.5, -0.5, 0.15, -0.15)
+GREED = 1.5
+REVERSE_COST, BLIND_REVERSE_COST = 2.0, 5.0
+# In body lengths: for a change of direction, and for turning the wheels from straight to the lock.
+CUSP_COST, STEERING_COST = 2.0, 0.3
+
+
+class Tree(NamedTuple):
+    nodes: Floats
+    bins: NDArray[np.int64]  # Open addressing; a node's row, or 0. The last entry counts the nodes.
+    queue: Floats
+    guide: Floats
+
+
+class Query(NamedTuple):
+    goal: tuple[float, float, float]  # x, y, radius
+    is_fine: bool  # Shorter arcs and smaller bins, for tight places.
+    is_wary: bool  # The first arc must lie on seen ground even forwards.
+
+
+def pose_of(nodes: Floats, node: int) -> Pose:
+    return nodes[node, X], nodes[node, Y], nodes[node, HEADING]
+
+
+def _remaining(tree: Tree, grid: Grid, limits: Limits, query: Query, pose: Pose) -> float:
+    ahead = limits.wheelbase / 2
+    guided = cost_to_goal(tree.guide, grid, pose[0] + ahead * math.cos(pose[2]), pose[1] + ahead * math.sin(pose[2]))
+    return max(guided, magnitude(pose[0] - query.goal[0], pose[1] - query.goal[1]))
+
+
+def plant(tree: Tree, grid: Grid, limits: Limits, query: Query, pose: Pose, curvature: float, direction: float) -> None:
+    """Starts a tree; `direction` is zero for a vehicle at rest."""
+    tree.bins.fill(0)
+    heap.clear(tree.queue)
+    _offer(tree, grid, limits, query, 0, pose, curvature, direction, 0.0, clearance(grid, limits, pose))
+
+
+def _offer(
+    tree: Tree,
+    grid: Grid,
+    limits: Limits,
+    query: Query,
+    parent: int,
+    pose: Pose,
+    curvature: float,
+    distance: float,
+    cost: float,
+    gap: float,
+) -> None:
+    """Adds a node unless its bin holds a better one."""
+    nodes, bins = tree.nodes, tree.bins
+    size, headings = (limits.length / 12, 120) if query.is_fine else (limits.length / 4, 72)
+    heading = int(math.floor(pose[2] / (2 * math.pi) * headings + 0.5)) % headings
+    key = ((int(pose[0] / size) * 100_003 + int(pose[1] / size)) * 128 + heading) * 2 + int(distance < 0)
+    slot = (key % 1_000_000_007 * 2_654_435_761 >> 12) % BINS
+    while bins[slot] and nodes[bins[slot], BIN] != key:
+        slot = (slot + 1) % BINS
+    rival = bins[slot]
+    if rival and nodes[rival, CLOSED]:
+        return
+    remaining = _remaining(tree, grid, limits, query, pose)
+    priority = cost + GREED * remaining
+    if remaining == math.inf or (rival and nodes[rival, COST] + GREED * nodes[rival, REMAINING] <= priority):
+        return
+    nodes[rival, CLOSED] = 1.0
+    node = bins[BINS] + 1
+    bins[BINS] = bins[slot] = node
+    row = (pose[0], pose[1], pose[2], curvature, distance, cost, gap, float(parent), float(key), 0.0, remaining)
+    for column in range(COLUMNS):
+        nodes[node, column] = row[column]
+    heap.push(tree.queue, priority, node)
+
+
+def _branch(
+    tree: Tree, grid: Grid, limits: Limits, query: Query, node: int, curvature: float, distance: float, lock: float
+) -> None:
+    """Tries one arc from a node, and keeps the part of it that is free."""
+    nodes, pose = tree.nodes, pose_of(tree.nodes, node)
+    from_root = magnitude(pose[0] - nodes[1, X], pose[1] - nodes[1, Y])
+    # A vehicle that finds itself inside the margin may leave it.
+    needed = min(limits.margin, 0.9 * nodes[1, GAP]) if from_root < limits.length else limits.margin
+    # Far ground may come into view on the way there; the ground behind the vehicle will not.
+    must_see = from_root < 2 * limits.length if distance < 0 else query.is_wary and node == 1
+    reached, gap, cost = sweep(grid, limits, pose, nodes[node, GAP], curvature, distance, needed, must_see)
+    if reached < min(abs(distance), limits.length / (25 if query.is_fine else 6)):
+        return
+    end = along_arc(pose, curvature, math.copysign(reached, distance))
+    if distance > 0:
+        cost += reached
+    else:
+        cost += reached * (REVERSE_COST if must_see or is_seen(grid, limits, end, -1.0) else BLIND_REVERSE_COST)
+    if distance * nodes[node, DISTANCE] < 0:
+        cost += CUSP_COST * limits.length
+    elif nodes[node, DISTANCE] != 0:
+        cost += STEERING_COST * limits.length * abs(curvature - nodes[node, CURVATURE]) / lock
+    cost += nodes[node, COST] + 0.1 * reached * abs(curvature) / lock
+    _offer(tree, grid, limits, query, node, end, curvature, math.copysign(reached, distance), cost, gap)
+
+
+def grow(tree: Tree, grid: Grid, limits: Limits, query: Query) -> int:
+    """One sample's share of the search: the node that reaches the goal, or PAUSED, EXHAUSTED or FULL."""
+    nodes = tree.nodes
+    lock = (1 - LOCK_RESERVE) * math.tan(limits.steering) / limits.wheelbase
+    stride = min(limits.length / (3 if query.is_fine else 2), 0.6 / lock)
+    for _ in range(EXPANSIONS_PER_SAMPLE):
+        node = 0
+        while node == 0 or nodes[node, CLOSED]:
+            if heap.is_empty(tree.queue):
+                return EXHAUSTED
+            node = heap.pop(tree.queue)[1]
+        nodes[node, CLOSED] = 1.0
+        x, y, heading = pose_of(nodes, node)
+        ahead, left = into_frame(query.goal[0] - x, query.goal[1] - y, math.cos(heading), math.sin(heading))
+        to_goal = magnitude(ahead, left)
+        if to_goal <= query.goal[2] * (0.9 if query.is_fine else 0.6):
+            return node
+        if tree.bins[BINS] + 2 * len(TURNS) + 2 >= MOST_NODES:
+            return FULL
+        # The arc through the goal itself, without which a small goal would fall between the nodes.
+        direct = 2 * left / to_goal**2
+        if to_goal < 3 * stride and abs(direct) <= lock:
+            length = 2 * math.asin(left / to_goal) / direct if abs(direct) > 1e-9 else to_goal
+            _branch(tree, grid, limits, query, node, direct, math.copysign(length, ahead), lock)
+        for direction in (1.0, -1.0):
+            for turn in range(3 if direction * nodes[node, DISTANCE] < 0 else len(TURNS)):
+                _branch(tree, grid, limits, query, node, TURNS[turn] * lock, direction * stride, lock)
+    return PAUSED
+
+
+def furthest(tree: Tree) -> int:
+    """The node that came nearest to the goal."""
+    best = 1
+    for node in range(2, tree.bins[BINS] + 1):
+        if tree.nodes[node, REMAINING] < tree.nodes[best, REMAINING]:
+            best = node
+    return best

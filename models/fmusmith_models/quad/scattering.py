@@ -1,0 +1,48 @@
+"""Scatters obstacles at random, with a guaranteed gap between them."""
+
+import math
+import random
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fmusmith import InputError
+from fmusmith_models.quad.geometry import Box, box_to_box
+
+if TYPE_CHECKING:
+    from fmusmith_models.quad.maps import Circle, Map
+
+TRIES_PER_OBSTACLE = 2000
+
+
+def scatter(
+    field: "Map", seed: int, count: int, gap: float, size: tuple[float, float]
+) -> tuple[list["Circle"], list[Box]]:
+    """The field's circles and boxes with `count` more, alternately of each kind; `size` bounds diameters and sides."""
+    # Python promises that this generator's sequence never changes, which NumPy does not.
+    uniform = random.Random(seed).uniform
+    circles, boxes = list(field.circles), list(field.boxes)
+    ends = [(*field.start[:2], 0.0), (*field.goal, 0.0)]
+    for number in range(count):
+        # A circle is a box of no size with a rounded edge, so one measure serves both.
+        taken = [((x, y, 0.0, 0.0, 0.0), radius) for x, y, radius in circles + ends] + [(box, 0.0) for box in boxes]
+        x, y, reach = np.array([(*box[:2], math.hypot(*box[2:4]) / 2 + radius) for box, radius in taken]).T
+        for _ in range(TRIES_PER_OBSTACLE):
+            length, width, angle = uniform(*size), uniform(*size), uniform(0, math.pi)
+            sides, radius = ((length, width, angle), 0.0) if number % 2 else ((0.0, 0.0, 0.0), length / 2)
+            centre = (uniform(0, field.border[0]), uniform(0, field.border[1]))
+            box = (round(centre[0], 2), round(centre[1], 2), round(sides[0], 3), round(sides[1], 3), round(sides[2], 3))
+            radius = round(radius, 3)
+            extent = math.hypot(*box[2:4]) / 2 + radius + gap
+            if not all(extent <= box[axis] <= field.border[axis] - extent for axis in (0, 1)):
+                continue
+            near = np.flatnonzero(np.hypot(x - box[0], y - box[1]) <= reach + extent)
+            if all(box_to_box(box, taken[i][0]) > gap + radius + taken[i][1] for i in near):
+                break
+        else:
+            raise InputError(f"only {number} of {count} random obstacles fit; lower their count, size or gap")
+        if number % 2:
+            boxes.append(box)
+        else:
+            circles.append((box[0], box[1], radius))
+    return circles, boxes
