@@ -6,6 +6,7 @@ from fmusmith.export.builder import build
 from fmusmith.language.declarations import Input, Option, Output, Parameter, State
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.triggers import each_step, every, when
+from fmusmith.probing import Probe
 from fmusmith.simulation import Trajectory, simulate
 from fmusmith.tables import read_table
 from fmusmith.version import __version__
@@ -20,6 +21,7 @@ __all__ = [
     "Option",
     "Output",
     "Parameter",
+    "Probe",
     "SimulationError",
     "State",
     "Trajectory",

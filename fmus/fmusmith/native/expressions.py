@@ -21,13 +21,26 @@ _FUNCTIONS = (
 )
 FORMATS = {
     **{getattr(ca, f"OP_{name.upper()}"): f"{name}({{all}})" for name in _FUNCTIONS.split()},
-    ca.OP_ADD: "({0} + {1})", ca.OP_SUB: "({0} - {1})", ca.OP_MUL: "({0} * {1})", ca.OP_DIV: "({0} / {1})",
-    ca.OP_NEG: "(-{0})", ca.OP_TWICE: "(2.0 * {0})", ca.OP_INV: "(1.0 / {0})", ca.OP_ASSIGN: "{0}",
-    ca.OP_SQ: "square({0})", ca.OP_SIGN: "sign_of({0})", ca.OP_CONSTPOW: "pow({0}, {1})",
-    ca.OP_LT: "(double)({0} < {1})", ca.OP_LE: "(double)({0} <= {1})", ca.OP_NOT: "(double)!{0}",
-    ca.OP_EQ: "(double)({0} == {1})", ca.OP_NE: "(double)({0} != {1})",
-    ca.OP_AND: "(double)({0} && {1})", ca.OP_OR: "(double)({0} || {1})",
-    ca.OP_IF_ELSE_ZERO: "({0} ? {1} : 0.0)", SELECT: "({0} ? {1} : {2})",
+    ca.OP_ADD: "({0} + {1})",
+    ca.OP_SUB: "({0} - {1})",
+    ca.OP_MUL: "({0} * {1})",
+    ca.OP_DIV: "({0} / {1})",
+    ca.OP_NEG: "(-{0})",
+    ca.OP_TWICE: "(2.0 * {0})",
+    ca.OP_INV: "(1.0 / {0})",
+    ca.OP_ASSIGN: "{0}",
+    ca.OP_SQ: "square({0})",
+    ca.OP_SIGN: "sign_of({0})",
+    ca.OP_CONSTPOW: "pow({0}, {1})",
+    ca.OP_LT: "(double)({0} < {1})",
+    ca.OP_LE: "(double)({0} <= {1})",
+    ca.OP_NOT: "(double)!{0}",
+    ca.OP_EQ: "(double)({0} == {1})",
+    ca.OP_NE: "(double)({0} != {1})",
+    ca.OP_AND: "(double)({0} && {1})",
+    ca.OP_OR: "(double)({0} || {1})",
+    ca.OP_IF_ELSE_ZERO: "({0} ? {1} : 0.0)",
+    SELECT: "({0} ? {1} : {2})",
 }
 # Cheaper to repeat than to compute ahead of the choice that may not need them.
 REPEATED = (ca.OP_LT, ca.OP_LE)

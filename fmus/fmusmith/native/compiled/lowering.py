@@ -78,7 +78,6 @@ def install() -> None:
     arrayobj.raise_with_shape_context = _refuse_slice
     overload(_refuse_slice)(arrayobj.ol_raise_with_shape_context_generic)
     arrayobj._attempt_nocopy_reshape = _reshape_in_row_order
-    arrayobj._attempt_nocopy_reshape = _reshape
     # An instance runs on one thread at a time.
     nrtdynmod._disable_atomicity = 1
     # Numba would optimise each function again inside each of its callers, and load them all into this process.
@@ -94,20 +93,6 @@ def _reshape_in_row_order(
     """Numba asks its C library for the new strides, which in row order are plain products."""
     if kind.layout != "C":
         return _numbas_reshape(context, builder, kind, array, axes, shape, strides)
-    stride = array.itemsize
-    for axis in reversed(range(axes)):
-        builder.store(stride, cgutils.gep_inbounds(builder, strides, 0, axis))
-        stride = builder.mul(stride, builder.load(cgutils.gep_inbounds(builder, shape, 0, axis)))
-    return ir.IntType(32)(1)
-
-
-_reshape_in_numba = arrayobj._attempt_nocopy_reshape
-
-
-def _reshape(context: Any, builder: Any, kind: Any, array: Any, axes: int, shape: Any, strides: Any) -> Any:
-    """Numba leaves this to its C library, though the strides of an array in row order are plain products."""
-    if kind.layout != "C":
-        return _reshape_in_numba(context, builder, kind, array, axes, shape, strides)
     stride = array.itemsize
     for axis in reversed(range(axes)):
         builder.store(stride, cgutils.gep_inbounds(builder, strides, 0, axis))

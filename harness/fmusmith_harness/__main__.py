@@ -1,0 +1,3 @@
+from fmusmith_harness.cli import main
+
+main()

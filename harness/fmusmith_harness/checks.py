@@ -1,0 +1,167 @@
+"""Judges a check on every step of a run, block by block, whatever is recorded."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmusmith.errors import MisuseError
+from fmusmith.tables import read_table
+from fmusmith_harness.expressions import Block, Expression
+from fmusmith_harness.spec import Check, ScenarioSpec
+
+SETTLING_BAND = 0.02
+NAMES = {"rms": "RMS", "final": "final value", "settling_time": "settling time"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`margin` is the distance to the nearest bound, negative outside; None for a measure without bounds."""
+
+    name: str
+    passed: bool
+    value: float
+    margin: float | None
+    detail: str
+
+
+class Criterion:
+    """A check, made ready for one scenario."""
+
+    def __init__(self, check: Check, expression: Expression, scenario: ScenarioSpec) -> None:
+        self.check, self.expression = check, expression
+        has_bounds = (check.min, check.max) != (None, None)
+        if check.measure in (None, "all") and not has_bounds and not expression.is_condition:
+            raise MisuseError('it can never fail; give it `max` or `min`, or write a condition such as "plant.x < 1"')
+        self.measure = check.measure if has_bounds or check.measure not in (None, "all") else "always"
+        self.measure = self.measure or "all"
+        if self.measure in ("settling_time", "overshoot") and expression.width > 1:
+            raise MisuseError(f"{self.measure} needs a single signal; take one element, as in x[1]")
+        slack = 1e-6 * scenario.step
+        self.after = (scenario.start if check.after is None else check.after) - slack
+        self.before = (scenario.stop if check.before is None else check.before) + slack
+        if max(self.after, scenario.start) > min(self.before, scenario.stop):
+            raise MisuseError(
+                f"its window lies outside the run, from {scenario.start:g} to {scenario.stop:g} s; move it"
+            )
+        self.reference = self._read_reference(scenario) if check.reference else None
+
+    def _read_reference(self, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
+        assert self.check.reference
+        table = read_table(scenario.path(self.check.reference))
+        names = [self.check.column] if self.check.column else self.expression.labels
+        is_plain_pair = (
+            table.values.shape[1] == 2 and not self.check.column and len(names) == 1 and names[0] not in table
+        )
+        times = table.times()
+        first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
+        if times[0] > first + scenario.step or times[-1] < last - scenario.step:
+            raise MisuseError(
+                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s only; set `after` and `before` to that"
+            )
+        return times, [table[1]] if is_plain_pair else [table[name] for name in names]
+
+    def series(self, rows: Block) -> Block:
+        """What the measure is taken of."""
+        values = self.expression(rows)
+        if self.reference is None:
+            return values
+        times, columns = self.reference
+        return np.abs(values - np.column_stack([np.interp(rows[:, 0], times, column) for column in columns]))
+
+
+class Judge:
+    """Keeps a few numbers, however long the run is."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.criterion, self.check = criterion, criterion.check
+        self.count = 0
+        self.total = self.squares = np.zeros(1)
+        self.lowest, self.highest = (math.inf, 0.0), (-math.inf, 0.0)
+        self.first_time = self.first = 0.0
+        self.last = np.zeros(1)
+        # When the expression first held, first failed to, or was first not a number; and when it last entered the band.
+        self.true_at = self.false_at = self.undefined_at = self.settled_at = math.inf
+
+    def add(self, rows: Block) -> None:
+        times = rows[:, 0]
+        rows = rows[
+            np.searchsorted(times, self.criterion.after) : np.searchsorted(times, self.criterion.before, "right")
+        ]
+        if not len(rows):
+            return
+        times, values = rows[:, 0], self.criterion.series(rows)
+        if not self.count:
+            self.first_time, self.first = times[0], values[0, 0]
+        self.count += len(rows)
+        self.last = values[-1]
+        low, high = (np.unravel_index(index, values.shape) for index in (values.argmin(), values.argmax()))
+        if not np.isfinite(values[low] + values[high]):
+            self.undefined_at = min(self.undefined_at, _first(times, ~np.isfinite(values).all(1)))
+        self.lowest = min(self.lowest, (values[low], times[low[0]]))
+        self.highest = max(self.highest, (values[high], times[high[0]]), key=lambda extreme: extreme[0])
+        measure = self.criterion.measure
+        if measure in ("rms", "mean"):
+            self.total, self.squares = self.total + values.sum(0), self.squares + np.einsum("ij,ij->j", values, values)
+        elif measure in ("always", "eventually"):
+            self.true_at = min(self.true_at, _first(times, values.all(1)))
+            self.false_at = min(self.false_at, _first(times, ~values.all(1)))
+        elif measure == "settling_time":
+            assert self.check.target is not None
+            band = self.check.band or SETTLING_BAND * abs(self.check.target - self.first)
+            outside = np.flatnonzero(np.abs(values[:, 0] - self.check.target) > band)
+            entry = np.append(times, math.inf)[outside[-1] + 1] if len(outside) else min(self.settled_at, times[0])
+            self.settled_at = entry
+
+    def verdict(self, *, complete: bool) -> Verdict:
+        """Nothing passes in a run that failed or was interrupted."""
+        name, measure = self.check.name, self.criterion.measure
+        if not self.count:
+            return Verdict(name, False, math.nan, None, "the run ended before its window began")
+        if self.undefined_at < math.inf:
+            return Verdict(name, False, math.nan, None, f"not a finite number at t = {self.undefined_at:.9g} s")
+        margin = None
+        if measure == "always":
+            passed = self.false_at == math.inf
+            value, detail = float(passed), "always true" if passed else f"false at t = {self.false_at:.9g} s"
+        elif measure == "eventually":
+            passed = self.true_at < math.inf
+            value, detail = self.true_at, f"true at t = {self.true_at:.9g} s" if passed else "never true"
+        else:
+            value, detail = min(self._candidates(), key=lambda candidate: self._margin(candidate[0]))
+            passed = math.isfinite(value) and self._margin(value) >= 0
+            bounds = [
+                f"{word} {b:g}"
+                for word, b in (("at least", self.check.min), ("at most", self.check.max))
+                if b is not None
+            ]
+            if bounds:
+                margin, detail = float(self._margin(value)), f"{detail}; allowed: {' and '.join(bounds)}"
+        return Verdict(name, bool(passed and complete), float(value), margin, detail + " (so far)" * (not complete))
+
+    def _margin(self, value: float) -> float:
+        low, high = self.check.min, self.check.max
+        return min(math.inf if low is None else value - low, math.inf if high is None else high - value)
+
+    def _candidates(self) -> list[tuple[float, str]]:
+        """The measured values, of which the one nearest to a bound is reported."""
+        measure, target = self.criterion.measure, self.check.target or 0.0
+        unit = f" {self.criterion.expression.unit}".rstrip()
+        if measure == "all":
+            extremes = (("highest", self.highest), ("lowest", self.lowest))
+            return [(value, f"{word} {value:.6g}{unit} at t = {time:.9g} s") for word, (value, time) in extremes]
+        if measure == "settling_time":
+            time = self.settled_at - self.first_time
+            return [(time, f"settling time {time:.6g} s" if time < math.inf else "never settles")]
+        if measure == "overshoot":
+            if target == self.first:
+                return [(math.nan, "it starts at its target, so there is no step to overshoot")]
+            peak = self.highest[0] if target > self.first else self.lowest[0]
+            share = max(0.0, 100 * (peak - target) / (target - self.first))
+            return [(share, f"overshoot {share:.6g} %")]
+        values = {"rms": np.sqrt(self.squares / self.count), "mean": self.total / self.count, "final": self.last}
+        return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values[measure], reverse=True)]
+
+
+def _first(times: Block, flags: np.ndarray) -> float:
+    return float(times[flags.argmax()]) if flags.any() else math.inf

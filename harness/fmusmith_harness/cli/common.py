@@ -1,0 +1,102 @@
+"""What the commands share: exit statuses, NAME=VALUE options, tables and the progress bar."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+CHECK_FAILED, BAD_INPUT, SIMULATION_FAILED, INTERRUPTED = 1, 2, 3, 130
+
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A .toml file, an .ssp archive or a bundled name.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Another value, such as plant.mass=550 or stop=5."),
+]
+
+
+def complain(message: str) -> None:
+    typer.secho(message, err=True, fg="red")
+
+
+def parse_value(text: str) -> Any:
+    """As TOML would read it; a bare word is text, and 1,2,3 is a list."""
+    import tomllib
+    from contextlib import suppress
+
+    for spelling in (text, text.lower(), f"[{text}]" if "," in text else ""):
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            return tomllib.loads(f"value = {spelling}")["value"]
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def parse_pairs(pairs: Iterable[str] | None, parse: Callable[[str], Any] = parse_value) -> dict[str, Any]:
+    from fmusmith.errors import InputError
+
+    parsed = {}
+    for pair in pairs or ():
+        name, sign, value = pair.partition("=")
+        if not sign or not name.strip():
+            raise InputError(f'"{pair}" sets nothing; write NAME=VALUE, with no spaces')
+        parsed[name.strip()] = parse(value.strip())
+    return parsed
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, styles: dict[str, str] | None = None
+) -> None:
+    """`styles` colours the cells that hold exactly these words."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        *(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False, show_header=any(headings)
+    )
+    for row in rows:
+        table.add_row(*(Text(cell, (styles or {}).get(cell, "")) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(table)
+    typer.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+VERDICT_STYLES = {"pass": "green", "FAIL": "bold red", "note": "yellow"}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A negative share marks a note, which stays on the screen. Without a terminal, only builds are announced."""
+    if not sys.stderr.isatty():
+
+        def announce(text: str, share: float) -> None:
+            if share < 0 or "compiling" in text:
+                typer.echo(f"note: {text}" if share < 0 else text, err=True)
+
+        yield announce
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("reading the models", total=None)
+
+        def update(text: str, share: float) -> None:
+            if share < 0:
+                bar.console.print(f"note: {text}", style="yellow", markup=False, highlight=False)
+            else:
+                bar.update(task, description=text, completed=min(share, 0.999), total=1 if share else None)
+
+        yield update

@@ -1,0 +1,203 @@
+"""The commands about scenarios."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fmusmith_harness.cli import common
+from fmusmith_harness.cli.common import ScenarioName, Settings, parse_pairs, parse_value, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from fmusmith_harness.results.result import Result
+    from fmusmith_harness.scenario import Scenario
+
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results and the report go.")]
+Backend = Annotated[str | None, typer.Option(help="native or python, for every component that does not say.")]
+MESSAGES_SHOWN = 20
+
+
+def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
+    from fmusmith_harness.scenario import Scenario
+
+    def from_here(value: Any) -> Any:
+        """A path on the command line starts in the working folder, not in the scenario's."""
+        is_file = isinstance(value, str) and value.lower().endswith((".csv", ".toml")) and Path(value).is_file()
+        return str(Path(value).absolute()) if is_file else value
+
+    given = {key: from_here(value) for key, value in parse_pairs(settings).items()}
+    return Scenario.load(name).changed(given | {key: value for key, value in keys.items() if value is not None})
+
+
+def run(
+    scenario: ScenarioName,
+    output: Folder = Path("out"),
+    settings: Settings = None,
+    backend: Backend = None,
+    formats: Annotated[list[str] | None, typer.Option("--format", help="Also write parquet or mat.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the verdicts as JUnit XML.")] = None,
+    check_step: Annotated[bool, typer.Option("--check-step", help="Run again at half the step, and compare.")] = False,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")] = None,
+) -> None:
+    """Run a scenario, judge its checks, and write results.csv and report.html."""
+    from fmusmith_harness.results.files import REPORT, write_junit
+    from fmusmith_harness.running import RunFailed
+
+    if junit:
+        junit.unlink(missing_ok=True)
+    loaded, failure = _load(scenario, settings, backend=backend, timeout=timeout), None
+    try:
+        with progress_bar() as progress:
+            result = loaded.run(output, formats=tuple(dict.fromkeys(("csv", *(formats or ())))), progress=progress)
+    except RunFailed as error:
+        result, failure = error.result, error
+    if junit:
+        write_junit(junit, result.name, result.verdicts, result.failure, result.provenance["seconds"])
+    _print_outcome(result)
+    if failure:
+        common.complain(str(failure))
+        raise typer.Exit(common.INTERRUPTED if failure.was_interrupted else common.SIMULATION_FAILED)
+    if check_step:
+        _print_step_check(loaded, result)
+    typer.echo(f"{result.recording.length} rows in {output / 'results.csv'}; report in {output / REPORT}")
+    if not result.passed:
+        raise typer.Exit(common.CHECK_FAILED)
+
+
+def _print_outcome(result: "Result") -> None:
+    # A failure's own words follow, with their time and component.
+    log = [entry for entry in result.log if not (result.failure and entry[1] in ("Error", "Fatal"))]
+    for component, status, text in log[:MESSAGES_SHOWN]:
+        typer.echo(f"{component}: {'' if status == 'OK' else f'{status}: '}{text}", err=True)
+    if len(log) > MESSAGES_SHOWN:
+        typer.echo("more messages are in the report", err=True)
+    if result.ended:
+        typer.echo(f"ended early: {result.ended}")
+    if result.verdicts and not result.failure:
+        rows = (("pass" if v.passed else "FAIL", v.name, v.detail) for v in result.verdicts)
+        print_table(("", "", ""), rows, styles=common.VERDICT_STYLES)
+
+
+def _print_step_check(scenario: "Scenario", result: "Result") -> None:
+    from fmusmith_harness.results.step_check import check_step
+
+    typer.echo(f"\nAt half the step ({scenario.step / 2:g} s), each signal moved by at most:")
+    moves = check_step(scenario, result)
+    rows = ((d.name, f"{d.largest:.3g} {d.unit}", f"{100 * d.share:.3g} %", f"{d.time:g} s") for d in moves)
+    print_table(("signal", "difference", "of its range", "at"), rows)
+    typer.echo()
+
+
+def compare(
+    first: Annotated[str, typer.Argument(metavar="FIRST", help="The folder of a run, or a scenario to run now.")],
+    second: Annotated[str, typer.Argument(metavar="SECOND", help="Likewise.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("comparison.html"),
+) -> None:
+    """Compare two runs in one report."""
+    from fmusmith_harness.results.report import compare
+    from fmusmith_harness.results.result import Result
+
+    with progress_bar() as progress:
+        one, other = (
+            Result.load(n) if Path(n).is_dir() else _load(n, None).run(progress=progress) for n in (first, second)
+        )
+    typer.echo(compare(one, other, output, (Path(first).stem, Path(second).stem)))
+
+
+def _parse_grid(text: str) -> Any:
+    import numpy as np
+
+    ends = [parse_value(part) for part in text.split(":")]
+    if len(ends) == 3 and all(isinstance(end, int | float) for end in ends) and ends[2] in range(1, 1_000_001):
+        return np.linspace(ends[0], ends[1], int(ends[2])).tolist()
+    return (
+        parse_value(f"[{text}]")
+        if isinstance(parse_value(f"[{text}]"), list)
+        else list(map(parse_value, text.split(",")))
+    )
+
+
+def _parse_distribution(text: str) -> Any:
+    name, _, arguments = text.removesuffix(")").replace(":", "(", 1).partition("(")
+    return {name: [parse_value(argument.strip()) for argument in arguments.split(",")]}
+
+
+def sweep(
+    scenario: ScenarioName,
+    output: Folder = Path("out"),
+    grid: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUES", help="a,b,c or first:last:count.")] = None,
+    random: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LAW", help="uniform:low,high, normal:mean,deviation, and others.")
+    ] = None,
+    samples: Annotated[int | None, typer.Option(help="Random draws at each point of the grid.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the random draws.")] = None,
+    settings: Settings = None,
+    backend: Backend = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="Processes; one for each core by default.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each case; 600 by default.")] = None,
+) -> None:
+    """Run a scenario over a grid or random draws. An interrupted sweep resumes."""
+    from fmusmith_harness.sweeps.sweep import sweep
+
+    with progress_bar() as progress:
+        result = sweep(
+            _load(scenario, settings, backend=backend, timeout=timeout),
+            output,
+            grid=parse_pairs(grid, _parse_grid) or None,
+            random=parse_pairs(random, _parse_distribution) or None,
+            samples=samples,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    typer.echo(f"{result.summary}; table in {output / 'sweep.csv'}, report in {output / 'report.html'}")
+    if result.was_interrupted:
+        common.complain("interrupted; the same command goes on from here")
+        raise typer.Exit(common.INTERRUPTED)
+    if errors := [case for case in result.cases if case.failure]:
+        common.complain(f"case {errors[0].number}: {errors[0].failure}")
+    raise typer.Exit(common.SIMULATION_FAILED if errors else 0 if result.passed else common.CHECK_FAILED)
+
+
+def ssp(
+    scenario: ScenarioName,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.ssp")],
+    settings: Settings = None,
+    target: Annotated[str, typer.Option(help="The platforms of the FMUs that are built, as for `build`.")] = "all",
+) -> None:
+    """Write a scenario, with its FMUs, as an SSP 1.0 archive."""
+    from fmusmith_harness.ssp.writer import write_ssp
+
+    with progress_bar() as progress:
+        write_ssp(_load(scenario, settings), output, target, progress)
+    typer.echo(output)
+
+
+def list_bundled() -> None:
+    """List the bundled scenarios and models."""
+    import tomllib
+
+    from fmusmith_harness.scenarios import bundled, bundled_models
+
+    about = {name: tomllib.loads(path.read_text("utf-8")).get("description", "") for name, path in bundled().items()}
+    print_table(("scenario", ""), about.items())
+    typer.echo()
+    print_table(
+        ("model", ""),
+        ((name, (cls.__doc__ or "").strip().partition("\n")[0]) for name, cls in bundled_models().items()),
+    )
+
+
+def copy(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A bundled scenario.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the copy goes.")] = Path(),
+) -> None:
+    """Copy a bundled scenario, with its data files, to start your own from."""
+    from fmusmith_harness.scenarios import copy_bundled
+
+    for path in copy_bundled(name, output):
+        typer.echo(path)

@@ -1,0 +1,229 @@
+"""What an FMU says about itself. Ours and a vendor's are read alike."""
+
+import hashlib
+import re
+import xml.etree.ElementTree as ET
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import fmpy
+
+from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.export.description import TOOL
+from fmusmith.export.units import BASES, BaseUnit
+from fmusmith_harness import archives
+
+ELEMENT = re.compile(r"(.+)\[\s*(\d+(?:\s*,\s*\d+)*)\s*\]")
+SLICE = re.compile(r"(.+)\[([\d\s:,]+)\]")
+_PART = r"(?:[A-Za-z_]\w*|'(?:[^'\\]|\\.)+')(?:\[\d+(?:,\d+)*\])?"
+STRUCTURED = re.compile(rf"(?:der\()?{_PART}(?:\.{_PART})*(?:(?:,\d+)?\))?", re.ASCII)
+
+
+@dataclass(eq=False)
+class Scalar:
+    """One variable of an FMU. `depends` names the inputs that it follows directly; None means all."""
+
+    name: str
+    reference: int
+    kind: str
+    causality: str
+    variability: str
+    initial: str | None
+    description: str
+    unit: str
+    relative: bool
+    start: Any
+    min: float | None
+    max: float | None
+    items: dict[str, int]
+    depends: list[str] | None = None
+    # For an output that belongs to the start of a step: each period and offset, a number or a parameter's name.
+    clocks: list[tuple[str, str]] | None = None
+
+    @property
+    def access(self) -> str:
+        """The type in the names of the FMI calls for it."""
+        return "Integer" if self.kind == "Enumeration" else self.kind
+
+
+@dataclass(eq=False)
+class FmuFile:
+    path: Path
+    digest: str
+    name: str
+    description: str
+    guid: str
+    identifier: str
+    tool: str
+    platforms: list[str]
+    capabilities: dict[str, bool]
+    log_categories: list[str]
+    default_step: float | None
+    variables: dict[str, Scalar]
+    units: dict[str, BaseUnit]
+    # None for an FMU that fmusmith did not write.
+    backend: str | None = None
+    faults: list[str] = field(default_factory=list)
+
+    @cached_property
+    def arrays(self) -> dict[str, dict[tuple[int, ...], Scalar]]:
+        found: dict[str, dict[tuple[int, ...], Scalar]] = {}
+        for name, variable in self.variables.items():
+            if match := ELEMENT.fullmatch(name):
+                found.setdefault(match[1], {})[tuple(map(int, match[2].split(",")))] = variable
+        return {name: dict(sorted(elements.items())) for name, elements in found.items()}
+
+    def having(self, causality: str) -> list[Scalar]:
+        return [variable for variable in self.variables.values() if variable.causality == causality]
+
+    def select(self, name: str) -> list[Scalar]:
+        """One variable, a whole array, or a slice such as x[2:4] or m[1,:], both ends included."""
+        if name in self.variables:
+            return [self.variables[name]]
+        if name in self.arrays:
+            return list(self.arrays[name].values())
+        match = SLICE.fullmatch(name)
+        if not match or match[1] not in self.arrays:
+            known = dict.fromkeys(whole_name(known) for known in self.variables)
+            raise MisuseError(f'{self.name} has no variable "{name}"; {suggest(whole_name(name), known)}')
+        elements = self.arrays[match[1]]
+        first, last = min(elements), max(elements)
+        axes = [text.replace(" ", "").split(":") for text in match[2].split(",")]
+        ranges = [range(int(a[0] or low), int(a[-1] or high) + 1) for a, low, high in zip(axes, first, last)]
+        fits = all(
+            len(a) <= 2 and r and low <= r[0] and r[-1] <= high for a, r, low, high in zip(axes, ranges, first, last)
+        )
+        if len(axes) != len(first) or not fits:
+            raise MisuseError(
+                f"there is no {name}; the elements run from {elements[first].name} to {elements[last].name}"
+            )
+        return [variable for index, variable in elements.items() if all(i in r for i, r in zip(index, ranges))]
+
+    def require_host_binary(self) -> None:
+        if fmpy.platform not in self.platforms:
+            has = ", ".join(self.platforms) or "none"
+            raise InputError(
+                f"{self.path.name}: has no binary for {fmpy.platform} (it has {has}); export it for this host"
+            )
+
+    def extract(self, folder: Path) -> Path:
+        def is_needed(name: str) -> bool:
+            return not name.startswith(("sources/", "documentation/"))
+
+        return archives.extract(self.path, folder, is_needed)
+
+
+def whole_name(name: str) -> str:
+    """The array that an element belongs to."""
+    return match[1] if (match := ELEMENT.fullmatch(name)) else name
+
+
+def read_fmu(path: Path) -> FmuFile:
+    status = path.stat() if path.is_file() else None
+    return _read(path.absolute(), status and (status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=256)
+def _read(path: Path, stamp: object) -> FmuFile:
+    with archives.opened(path) as archive:
+        root = ET.fromstring(archives.read_xml(archive, "modelDescription.xml", path.name))
+        names = [name.replace("\\", "/") for name in archive.namelist()]
+    version = root.get("fmiVersion", "of no stated version")
+    if not version.startswith("2."):
+        raise InputError(f"{path.name}: this is FMI {version}; export it as FMI 2.0 for co-simulation")
+    if root.find("CoSimulation") is None:
+        raise InputError(f"{path.name}: offers Model Exchange only; export it for co-simulation")
+    export = root.find(f"VendorAnnotations/Tool[@name='{TOOL}']/Export")
+    try:
+        fmu = _describe(path, fmpy.read_model_description(path, validate=False), names)
+        if export is not None:
+            _add_annotation(fmu, export)
+    except Exception as error:  # FMPy raises whatever the fault happens to cause.
+        raise InputError(f"{path.name}: its description cannot be read ({error!r}); export it again") from None
+    if export is None:
+        fmu.faults = _faults(fmu, root)
+    return fmu
+
+
+def _describe(path: Path, description: Any, names: list[str]) -> FmuFile:
+    interface = description.coSimulation
+    library = re.compile(rf"binaries/([^/]+)/{re.escape(interface.modelIdentifier)}\.(so|dll|dylib)")
+    variables = {variable.name: _scalar(variable) for variable in description.modelVariables}
+    for output in description.outputs:
+        if output.dependencies is not None:
+            variables[output.variable.name].depends = [v.name for v in output.dependencies if v.causality == "input"]
+    units = {
+        unit.name: BaseUnit(
+            tuple((name, int(getattr(base, name))) for name in BASES.values() if getattr(base, name)),
+            float(base.factor),
+            float(base.offset),
+        )
+        for unit in description.unitDefinitions
+        if (base := unit.baseUnit)
+    }
+    step = description.defaultExperiment and description.defaultExperiment.stepSize
+    with path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return FmuFile(
+        path,
+        digest,
+        description.modelName,
+        description.description or "",
+        description.guid,
+        interface.modelIdentifier,
+        description.generationTool or "",
+        [match[1] for name in names if (match := library.fullmatch(name))],
+        {name: value for name in dir(interface) if isinstance(value := getattr(interface, name), bool)},
+        [category.name for category in description.logCategories],
+        float(step) if step else None,
+        variables,
+        units,
+    )
+
+
+def _scalar(variable: Any) -> Scalar:
+    def inherited(name: str) -> Any:
+        return getattr(variable, name, None) or getattr(variable.declaredType, name, None)
+
+    parse: Any = {"Real": float, "String": str, "Boolean": lambda text: text in ("true", "1")}.get(variable.type, int)
+    low, high = inherited("min"), inherited("max")
+    return Scalar(
+        variable.name,
+        variable.valueReference,
+        variable.type,
+        variable.causality,
+        variable.variability,
+        variable.initial,
+        variable.description or "",
+        inherited("unit") or "",
+        inherited("relativeQuantity") in (True, "true"),
+        None if variable.start is None else parse(variable.start),
+        None if low is None else float(low),
+        None if high is None else float(high),
+        {item.name: int(item.value) for item in getattr(variable.declaredType, "items", None) or ()},
+    )
+
+
+def _add_annotation(fmu: FmuFile, export: ET.Element) -> None:
+    fmu.backend = export.attrib["backend"]
+    clocks = [(clock.attrib["period"], clock.attrib["offset"]) for clock in export.iter("Clock")]
+    by_reference = {variable.reference: variable for variable in fmu.variables.values()}
+    for instant in export.iter("Instant"):
+        for reference in instant.attrib["valueReferences"].split():
+            by_reference[int(reference)].clocks = [clocks[int(index)] for index in instant.attrib["clocks"].split()]
+
+
+def _faults(fmu: FmuFile, root: ET.Element) -> list[str]:
+    """Those that a run can live with."""
+    from fmpy.model_description import ValidationError
+
+    faults = []
+    try:
+        fmpy.read_model_description(fmu.path, validate=True, validate_model_structure=True)
+    except ValidationError as error:
+        faults += error.problems
+    if root.get("variableNamingConvention") == "structured":
+        faults += [f'"{name}" is not a structured name.' for name in fmu.variables if not STRUCTURED.fullmatch(name)]
+    return faults

@@ -1,0 +1,1 @@
+"""From a scenario to a plan: FMUs built and read, signals wired, and the order of a step."""

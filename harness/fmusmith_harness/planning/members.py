@@ -1,0 +1,194 @@
+"""The components of a scenario: their FMUs, their steps and the values they start from."""
+
+import enum
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.export.builder import build_cached
+from fmusmith.export.loading import is_slave_class, loaded
+from fmusmith.language.model import Model
+from fmusmith.language.structure import configured, flatten
+from fmusmith.language.variables import LARGEST_INTEGER, numbers_of
+from fmusmith.pickling import pickled
+from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
+from fmusmith_harness.spec import Component, ScenarioSpec
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Gives a place to the errors of code that does not know it."""
+    try:
+        yield
+    except MisuseError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@dataclass(eq=False)
+class Member:
+    """It steps once in `every` steps of the scenario, in `substeps` parts."""
+
+    name: str
+    fmu: FmuFile
+    model: str
+    every: int = 1
+    substeps: int = 1
+    instant: bool | None = None
+    logging: bool = False
+    values: dict[str, Any] = field(default_factory=dict)
+
+    def is_instant(self, output: Scalar) -> bool:
+        return output.clocks is not None if self.instant is None else self.instant
+
+    def value_of(self, name: str) -> Any:
+        return self.values.get(name, self.fmu.variables[name].start)
+
+
+Port = tuple[Member, Scalar]
+
+
+def label(port: Port) -> str:
+    return f"{port[0].name}.{port[1].name}"
+
+
+def find_ports(members: dict[str, Member], name: str) -> list[Port]:
+    """The variables behind "component.variable"; a component's own name may hold dots."""
+    owners = [name[:index] for index, character in enumerate(name) if character == "." and name[:index] in members]
+    if not owners:
+        head = name.partition(".")[0]
+        if "." not in name:
+            known = (f"{m.name}.{v}" for m in members.values() for v in m.fmu.variables)
+            raise MisuseError(f'"{name}" is not component.variable; {suggest(name, known)}')
+        raise MisuseError(f'there is no component "{head}"; {suggest(head, members)}')
+    member = members[owners[-1]]
+    return [(member, variable) for variable in member.fmu.select(name[len(member.name) + 1 :])]
+
+
+def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path) -> dict[str, Any]:
+    """What to set on each element, checked against the FMU's types and bounds."""
+    first = variables[0]
+    if first.causality != "input" and (first.initial == "calculated" or first.variability == "constant"):
+        raise MisuseError(f"{name} is computed by the model; set a parameter, an input or a state's start value")
+    if first.kind == "String":
+        if not isinstance(value, str | Path):
+            raise MisuseError(f"{name} takes text in quotes, not {value!r}")
+        return {variable.name: str(value) for variable in variables}
+    if first.items and isinstance(value, str | enum.Enum):
+        item = value if isinstance(value, str) else value.name
+        if item not in first.items:
+            raise MisuseError(f'{name} has no member "{item}"; {suggest(item, first.items)}')
+        value = first.items[item]
+    numbers = numbers_of(_located(value, folder), is_array=_is_table(value))
+    if numbers.ndim and numbers.size != len(variables):
+        raise MisuseError(f"{name} has {len(variables)} elements, but the value has {numbers.size}")
+    elements = np.broadcast_to(numbers.ravel(), len(variables)).tolist()
+    return {variable.name: _checked(variable, number) for variable, number in zip(variables, elements)}
+
+
+def _checked(variable: Scalar, number: float) -> Any:
+    rules = {
+        "finite": math.isfinite(number),
+        "true or false": variable.kind != "Boolean" or number in (0, 1),
+        "a whole number": variable.kind == "Real" or (number % 1 == 0 and abs(number) <= LARGEST_INTEGER),
+        f"one of {', '.join(variable.items)}": not variable.items or number in variable.items.values(),
+        f"at least {variable.min or 0:g}": variable.min is None or number >= variable.min,
+        f"at most {variable.max or 0:g}": variable.max is None or number <= variable.max,
+    }
+    for rule in (rule for rule, holds in rules.items() if not holds):
+        raise MisuseError(f"{variable.name} must be {rule}, not {number:g}")
+    return {"Real": float, "Boolean": bool}.get(variable.kind, int)(number)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".txt", ".tsv")))
+
+
+def _located(value: Any, folder: Path) -> Any:
+    return folder / value if _is_table(value) else value
+
+
+class Workshop:
+    """Builds each model once, however many components or cases use it."""
+
+    def __init__(self, target: str = "host", progress: Callable[[str], None] | None = None) -> None:
+        self.target, self.progress = target, progress
+        self._built: dict[Any, FmuFile] = {}
+
+    def members(self, scenario: ScenarioSpec) -> dict[str, Member]:
+        members = {}
+        for name, component in scenario.components.items():
+            with at(f'{scenario.source}: component "{name}"'):
+                if not (name[:1].isalnum() or name[:1] == "_") or name == "time" or not name.isprintable():
+                    raise MisuseError('a name starts with a letter and is not "time"; rename it')
+                members[name] = self._member(scenario, name, component)
+        return members
+
+    def _member(self, scenario: ScenarioSpec, name: str, component: Component) -> Member:
+        model = component.model
+        if isinstance(model, str | Path) and str(model).lower().endswith(".fmu"):
+            if component.options:
+                raise MisuseError("options are fixed when an FMU is built; name the class instead of the .fmu")
+            fmu, parameters = read_fmu(scenario.path(model)), component.parameters
+        else:
+            fmu, parameters = self._build(scenario, component)
+        shown = Path(model).name if isinstance(model, str | Path) else fmu.name
+        member = Member(name, fmu, shown, *_rates(component.step, scenario.step), component.instant, component.logging)
+        for key, value in parameters.items():
+            member.values |= checked_values(fmu.select(key), key, value, scenario.folder)
+        return member
+
+    def _build(self, scenario: ScenarioSpec, component: Component) -> tuple[FmuFile, dict[str, Any]]:
+        with ExitStack() as stack:
+            model = component.model
+            if isinstance(model, str | Path):
+                model = stack.enter_context(loaded(str(model).replace("\\", "/"), scenario.folder))
+            if not (inspect.isclass(model) or isinstance(model, Model)):
+                raise MisuseError(f'model = {model!r} names nothing; write "file.py:Class" or "file.fmu"')
+            options, parameters = {}, component.options | component.parameters
+            if not is_slave_class(model):
+                if scenario.map:
+                    from fmusmith_harness.scenarios.maps import map_settings
+
+                    cls = model if inspect.isclass(model) else type(model)
+                    parameters = map_settings(cls, scenario.path(scenario.map)) | parameters
+                options, parameters = _split_settings(model, parameters, scenario.folder)
+            backend = component.backend or scenario.backend
+            identity = (scenario.folder, component.model if isinstance(component.model, str | Path) else id(model))
+            if (key := (identity, backend, pickled(options))) not in self._built:
+                path = build_cached(model, options, backend=backend, target=self.target, progress=self.progress)
+                self._built[key] = read_fmu(path)
+        return self._built[key], parameters
+
+
+def _split_settings(model: Any, settings: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What needs another build (options, and arrays of another size), and what can be set on the FMU."""
+    if not settings:
+        return {}, {}
+    root = flatten(configured(model, {}))
+    names = {part.prefix + option for part in root.walk() for option in part.options}
+    options = {name: value for name, value in settings.items() if name in names}
+    sizes = {v.name: v.size for v in flatten(configured(model, options)).all_variables() if v.shape}
+    for name in sizes.keys() & settings.keys():
+        numbers = numbers_of(_located(settings[name], folder), is_array=_is_table(settings[name]))
+        if numbers.ndim and (numbers.size != sizes[name] or not numbers.size):
+            options[name] = numbers
+    return dict(sorted(options.items())), {name: value for name, value in settings.items() if name not in options}
+
+
+def whole_ratio(longer: float, shorter: float) -> int | None:
+    ratio = longer / shorter
+    return round(ratio) if math.isfinite(ratio) and abs(ratio - round(ratio)) <= 1e-9 * ratio else None
+
+
+def _rates(own: float | None, step: float) -> tuple[int, int]:
+    ratio = whole_ratio(max(own or step, step), min(own or step, step))
+    if ratio is None or ratio > 1e9:
+        raise MisuseError(f"its step of {own:g} s must be a whole multiple or a whole fraction of step = {step:g}")
+    return (ratio, 1) if own and own > step else (1, ratio)

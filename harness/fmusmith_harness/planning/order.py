@@ -1,0 +1,149 @@
+"""The order of the components within a step, and the connections that no order can spare a delay."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import TypeVar
+
+from fmusmith.errors import MisuseError
+from fmusmith_harness.planning.members import Member, Port, label, whole_ratio
+from fmusmith_harness.planning.wiring import Link, Wiring
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+@dataclass
+class Order:
+    """`fresh` holds the links that take their source as it stands after its step."""
+
+    members: list[Member]
+    fresh: set[Link] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+def _path(start: Node, goal: Node, following: Callable[[Node], Iterable[Node]]) -> list[Node] | None:
+    """The shortest, with both ends."""
+    came_from: dict[Node, Node] = {start: start}
+    for node in (frontier := [start]):
+        if node == goal:
+            path = [node]
+            while path[-1] != start:
+                path.append(came_from[path[-1]])
+            return path[::-1]
+        for after in following(node):
+            if after not in came_from:
+                came_from[after] = node
+                frontier.append(after)
+    return None
+
+
+def sources_first(members: list[Member], edges: Iterable[tuple[Member, Member]]) -> list[Member]:
+    """Within a cycle, the order of the file decides."""
+    before: dict[Member, set[Member]] = {member: set() for member in members}
+    for source, target in edges:
+        if source is not target and source in before and target in before:
+            before[target].add(source)
+
+    def upstream(member: Member) -> set[Member]:
+        found, pending = {member}, [member]
+        while pending:
+            pending += (new := before[pending.pop()] - found)
+            found |= new
+        return found
+
+    order = []
+    while before:
+        free = next((member for member, sources in before.items() if not sources), None)
+        chosen = free or next(m for m in before if all(m in upstream(other) for other in upstream(m)))
+        order.append(chosen)
+        del before[chosen]
+        for sources in before.values():
+            sources.discard(chosen)
+    return order
+
+
+def order_step(members: list[Member], wiring: Wiring, method: str) -> Order:
+    """Components with instant outputs step first, so that what they compute at t acts from t."""
+    connections = wiring.connections
+    moving = {(link.target[0], link.target[1].name) for link in wiring.links}
+    has_moving_input = {member for member, _ in moving}
+
+    def follows_input(port: Port) -> bool:
+        member, output = port
+        return (
+            member in has_moving_input if output.depends is None else any((member, n) in moving for n in output.depends)
+        )
+
+    if method == "jacobi":
+        return Order(members, notes=_delays(connections, lambda source, _: follows_input(source), loops_only=True))
+    early = [member for member in members if any(map(member.is_instant, member.fmu.having("output")))]
+    instant = {link for (member, output), link in connections if member.is_instant(output)}
+    late = [member for member in members if member not in set(early)]
+    # A slower component is ahead of the others after its step, so its outputs wait for their time.
+    direct = {link for port, link in connections if link not in instant and port[0].every == 1 and follows_input(port)}
+    ordered = [
+        member
+        for group, links in ((early, instant), (late, direct))
+        for member in sources_first(group, ((port[0], link.target[0]) for port, link in connections if link in links))
+    ]
+    position = {member: index for index, member in enumerate(ordered)}
+    behind = {link for (member, _), link in connections if position[member] >= position[link.target[0]]}
+    fresh = {link for link in direct - behind if position[link.target[0]] >= len(early)}
+    notes = _delays(connections, lambda _, link: link in instant & behind, loops_only=False)
+    notes += _delays(
+        connections, lambda port, link: link not in instant | fresh and follows_input(port), loops_only=True
+    )
+    return Order(ordered, fresh, notes)
+
+
+def _delays(
+    connections: list[tuple[Port, Link]], is_late: Callable[[Port, Link], bool], *, loops_only: bool
+) -> list[str]:
+    late = {link.text: (source, link) for source, link in reversed(connections) if is_late(source, link)}
+    inputs_of: dict[Port, list[Port]] = {}
+    outputs_of: dict[Member, dict[Port, None]] = {}
+    for source, link in connections:
+        inputs_of.setdefault(source, []).append(link.target)
+        outputs_of.setdefault(source[0], {})[source] = None
+
+    def following(port: Port) -> list[Port]:
+        member, variable = port
+        if variable.causality == "output":
+            return inputs_of[port]
+        outputs = outputs_of.get(member, ())
+        return [(member, o) for _, o in outputs if o.depends is None or o.clocks or variable.name in o.depends]
+
+    notes = []
+    for text, (source, link) in reversed(late.items()):
+        if loop := _path(link.target, source, following):
+            is_assumed = any(variable.causality == "output" and variable.depends is None for _, variable in loop)
+            kind = "possible algebraic loop (an FMU declares no dependencies)" if is_assumed else "algebraic loop"
+            names = [label(port) for port in (source, *loop[1::2])]
+            through = " -> ".join(names if len(names) <= 8 else [*names[:4], "...", *names[-2:]])
+            notes.append(f"{kind} {through}: the connection {text} is delayed by one step")
+        elif not loops_only:
+            notes.append(f"the components form a cycle: the connection {text} is delayed by one step")
+    return notes
+
+
+def check_sampling(sources: Iterable[Port], step: float) -> None:
+    """A sample inside a step would reach the other components late, by a varying amount."""
+    times: dict[float, str] = {}
+    uneven = None
+    for member, output in sources:
+        for name in (name for clock in output.clocks or () for name in clock):
+            seconds = member.value_of(name) if name in member.fmu.variables else float(name)
+            if seconds > 0:
+                times[seconds] = label((member, output))
+                own_step = step * member.every
+                uneven = uneven or (None if whole_ratio(seconds, own_step) else (seconds, own_step))
+    if uneven:
+        fractions = [Fraction(seconds).limit_denominator(10**9) for seconds in times]
+        common = math.gcd(*(f.numerator for f in fractions)) / math.lcm(*(f.denominator for f in fractions))
+        fitting = common / math.ceil(common / uneven[1] - 1e-9)
+        fitting = fitting if float(f"{fitting:.6g}") == fitting or common > 100 * uneven[1] else common
+        raise MisuseError(
+            f"the step of {uneven[1]:g} s does not divide the {uneven[0]:g} s at which {times[uneven[0]]} is sampled; "
+            f"use step = {fitting:.15g}"
+        )

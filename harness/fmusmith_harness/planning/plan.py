@@ -1,0 +1,224 @@
+"""Everything a run needs, checked before it starts. A plan holds no class and can be sent to another machine."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from fmusmith.errors import MisuseError, suggest
+from fmusmith_harness.checks import Criterion
+from fmusmith_harness.expressions import Columns, Expression
+from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.planning.members import Member, Port, Workshop, at, checked_values, find_ports, label, whole_ratio
+from fmusmith_harness.planning.order import check_sampling, order_step
+from fmusmith_harness.planning.table import Tables, write_tables
+from fmusmith_harness.planning.wiring import Wiring, wire
+from fmusmith_harness.spec import ScenarioSpec
+
+MOST_STEPS = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    unit: str = ""
+    kind: str = "Real"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Values for one member, by variable name, to set before the step with this index."""
+
+    index: int
+    member: str
+    values: dict[str, Any]
+
+
+@dataclass
+class Plan:
+    """A row has one column for each of `signals`; those at `recorded` are kept, from every `stride`-th row."""
+
+    source: str
+    folder: Path
+    start: float
+    stop: float
+    step: float
+    steps: int
+    tolerance: float | None
+    timeout: float | None
+    members: dict[str, Member]
+    order: list[str]
+    wiring: Wiring
+    tables: Tables
+    signals: list[Signal]
+    recorded: list[int]
+    stride: int
+    drawn: list[Expression]
+    criteria: list[Criterion]
+    until: Expression | None
+    changes: list[Assignment]
+    notes: list[str]
+
+    @property
+    def clock(self) -> list[float]:
+        ratio = Fraction(self.step).limit_denominator(10**9)
+        numerator, denominator = ratio.as_integer_ratio() if float(ratio) == self.step else (self.step, 1.0)
+        # With a shorter last step the count is fractional, which is how the loop knows.
+        steps = whole_ratio(self.stop - self.start, self.step) or (self.stop - self.start) / self.step
+        return [self.start, numerator, denominator, self.stop, steps]
+
+    def assignment(self, name: str, value: Any, index: int) -> Assignment:
+        """For a tunable parameter or a free input, at the first step of its component from `index` on."""
+        ports = find_ports(self.members, name)
+        member, variables = ports[0][0], [variable for _, variable in ports]
+        if any(label(port) in self.tables.inputs for port in ports):
+            raise MisuseError(f"{name} is driven by a connection; change what drives it")
+        if any(v.causality != "input" and (v.causality, v.variability) != ("parameter", "tunable") for v in variables):
+            raise MisuseError(f"{name} cannot change during a run; declare it with tunable=True")
+        values = checked_values(variables, name, value, self.folder)
+        self._check_sampling(dataclasses.replace(member, values=member.values | values))
+        return Assignment(-(-index // member.every) * member.every, member.name, values)
+
+    def with_values(self, settings: Mapping[str, Any]) -> "Plan":
+        """The same plan from other start values, at a small part of the cost of a new one."""
+        members = dict(self.members)
+        for name, value in settings.items():
+            with at(f'{self.source}: "{name}"'):
+                ports = find_ports(members, name)
+                if any(label(port) in self.tables.inputs for port in ports):
+                    raise MisuseError("it is driven by a connection; vary what drives it")
+                member = ports[0][0]
+                values = member.values | checked_values([variable for _, variable in ports], name, value, self.folder)
+                members[member.name] = dataclasses.replace(member, values=values)
+                self._check_sampling(members[member.name])
+        return dataclasses.replace(self, members=members)
+
+    def _check_sampling(self, member: Member) -> None:
+        outputs = {output for (owner, output), _ in self.wiring.connections if owner.name == member.name}
+        check_sampling(((member, output) for output in outputs), self.step)
+
+
+class _Watch:
+    """Gives each variable that is asked for a column."""
+
+    def __init__(self, members: dict[str, Member]) -> None:
+        self.members = members
+        self.columns: dict[Port, int] = {}
+
+    def add(self, ports: list[Port]) -> list[int]:
+        return [self.columns.setdefault(port, len(self.columns) + 1) for port in ports]
+
+    def find(self, name: str) -> Columns:
+        ports = find_ports(self.members, name)
+        first = ports[0][1]
+        if first.kind == "String":
+            raise MisuseError(f"{name} is text, and an expression takes numbers")
+        return Columns(self.add(ports), list(map(label, ports)), first.unit, first.kind == "Boolean")
+
+    def matching(self, pattern: str) -> list[Port]:
+        if "*" not in pattern:
+            return find_ports(self.members, pattern)
+        # Lazy, atomic groups keep a pattern with many stars from backtracking for ever.
+        first, *middle, last = map(re.escape, pattern.split("*"))
+        wanted = re.compile(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}")
+        outputs = [(member, output) for member in self.members.values() for output in member.fmu.having("output")]
+        ports = [port for port in outputs if wanted.fullmatch(label(port)) or wanted.fullmatch(whole_name(label(port)))]
+        if not ports and pattern != "*":
+            raise MisuseError(f'no output matches "{pattern}"; {suggest(pattern, map(label, outputs))}')
+        return ports
+
+
+def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
+    source = scenario.source
+    with at(source):
+        steps, stride = _counts(scenario)
+    members = (workshop or Workshop()).members(scenario)
+    wiring = wire(scenario, members)
+    order = order_step(list(members.values()), wiring, scenario.method)
+    with at(source):
+        check_sampling((port for port, _ in wiring.connections), scenario.step)
+        _check_fixed_steps(scenario, members)
+    watch = _Watch(members)
+    with at(f"{source}: record"):
+        patterns = ["*"] if scenario.record.signals is None else scenario.record.signals
+        chosen = [port for pattern in patterns for port in watch.matching(pattern)]
+        watch.add([port for port in chosen if port[1].kind != "String"])
+    drawn = []
+    for plot in scenario.plots:
+        with at(f'{source}: plot "{plot.title or plot.signals[0]}"'):
+            drawn += [Expression(text, watch.find) for text in filter(None, (*plot.signals, plot.x))]
+    recorded = list(range(len(watch.columns) + 1))
+    criteria = []
+    for check in scenario.checks:
+        with at(f'{source}: check "{check.name}"'):
+            if any(criterion.check.name == check.name for criterion in criteria):
+                raise MisuseError("another check has this name; rename one")
+            criteria.append(Criterion(check, Expression(check.expression, watch.find), scenario))
+    with at(f"{source}: until"):
+        until = Expression(scenario.until, watch.find) if scenario.until else None
+        if until and not until.is_condition:
+            raise MisuseError('it must be a condition, such as "plant.x > 1"')
+    watched = [*watch.columns, *(port for port in chosen if port[1].kind == "String")]
+    faults = [
+        f"{m.model}: {fault}" for m in {m.fmu: m for m in members.values()}.values() for fault in _few(m.fmu.faults)
+    ]
+    plan = Plan(
+        source,
+        scenario.folder,
+        scenario.start,
+        scenario.stop,
+        scenario.step,
+        steps,
+        scenario.tolerance,
+        scenario.timeout,
+        members,
+        [member.name for member in order.members],
+        wiring,
+        write_tables(list(members.values()), wiring, order, watched, jacobi=scenario.method == "jacobi"),
+        [Signal("time", "s"), *(Signal(label(port), port[1].unit, port[1].kind) for port in watch.columns)],
+        recorded,
+        stride,
+        drawn,
+        criteria,
+        until,
+        [],
+        [*order.notes, *wiring.notes, *faults],
+    )
+    for change in sorted(scenario.changes, key=lambda change: change.time):
+        with at(f"{source}: the change at {change.time:g} s"):
+            index = max(0, math.ceil(min((change.time - scenario.start) / scenario.step, steps) - 1e-6))
+            plan.changes += [plan.assignment(name, value, index) for name, value in change.set.items()]
+    return plan
+
+
+def _few(faults: list[str]) -> list[str]:
+    return faults if len(faults) <= 5 else [*faults[:4], f"{len(faults) - 4} more faults; see `fmusmith check`"]
+
+
+def _counts(scenario: ScenarioSpec) -> tuple[int, int]:
+    span = scenario.stop - scenario.start
+    finest = min(component.step or scenario.step for component in scenario.components.values())
+    if span <= 0:
+        raise MisuseError(f"stop = {scenario.stop:g} must come after the start, {scenario.start:g}")
+    if span / min(finest, scenario.step) > MOST_STEPS:
+        raise MisuseError(
+            f"this is {span / min(finest, scenario.step):.3g} steps, and the limit is {MOST_STEPS:.0e}; raise step"
+        )
+    stride = whole_ratio(scenario.record.interval or scenario.step, scenario.step)
+    if not stride:
+        raise MisuseError(f"record.interval must be a whole multiple of step = {scenario.step:g}")
+    return whole_ratio(span, scenario.step) or math.ceil(span / scenario.step), stride
+
+
+def _check_fixed_steps(scenario: ScenarioSpec, members: dict[str, Member]) -> None:
+    for member in members.values():
+        own = scenario.step * member.every
+        is_fixed = not member.fmu.capabilities["canHandleVariableCommunicationStepSize"]
+        if is_fixed and not whole_ratio(scenario.stop - scenario.start, own):
+            raise MisuseError(
+                f"{member.name} takes a fixed step only; make the run a whole number of its {own:g} s steps"
+            )

@@ -1,0 +1,148 @@
+"""Turns connections, constants and CSV inputs into links between single variables."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmusmith.errors import MisuseError
+from fmusmith.export.units import BaseUnit, base_unit
+from fmusmith.tables import read_table
+from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
+from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
+
+ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}
+
+
+@dataclass(eq=False)
+class Series:
+    """One column of a CSV file."""
+
+    times: NDArray[np.float64]
+    values: NDArray[np.float64]
+    interpolate: bool
+
+
+@dataclass(eq=False)
+class Link:
+    """target = gain * source + offset, with the conversion of units included."""
+
+    target: Port
+    source: Port | Series
+    text: str
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass
+class Wiring:
+    links: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def connections(self) -> list[tuple[Port, Link]]:
+        return [(link.source, link) for link in self.links if isinstance(link.source, tuple)]
+
+
+def wire(scenario: ScenarioSpec, members: dict[str, Member]) -> Wiring:
+    """Constants go straight into the members' values."""
+    wiring = Wiring()
+    driven: dict[tuple[Member, str, int], str] = {}
+
+    def inputs(name: str) -> list[Port]:
+        ports = find_ports(members, name)
+        for member, variable in ports:
+            if variable.causality != "input":
+                remedy = 'write "input" = "output"' if variable.causality == "output" else "set it under parameters"
+                raise MisuseError(f"{name} is not an input but the model's {variable.causality} variable; {remedy}")
+            if (earlier := driven.setdefault((member, variable.access, variable.reference), name)) is not name:
+                raise MisuseError(f'{label((member, variable))} is driven by "{earlier}" already; keep one of the two')
+        return ports
+
+    for name, source in scenario.connections.items():
+        connection = Connection.model_validate({"from": source}) if isinstance(source, str) else source
+        text = f'"{name}" = "{connection.source}"' if isinstance(connection, Connection) else f'"{name}" = {source}'
+        with at(f"{scenario.source}: connection {text}"):
+            targets = inputs(name)
+            if isinstance(connection, Connection):
+                wiring.links += _connect(targets, find_ports(members, connection.source), connection, text)
+            else:
+                targets[0][0].values |= checked_values([v for _, v in targets], name, source, scenario.folder)
+    for name, feed in scenario.inputs.items():
+        with at(f'{scenario.source}: input "{name}"'):
+            _feed(wiring, inputs(name), feed, name, scenario)
+    for member in members.values():
+        free = [v for v in member.fmu.having("input") if (member, v.access, v.reference) not in driven]
+        if names := summary([f"{member.name}.{v.name}" for v in free if v.name not in member.values]):
+            wiring.notes.append(f"unconnected, and held at the start value: {names}")
+    return wiring
+
+
+def summary(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= 8 else f"{', '.join(names[:6])} and {len(names) - 6} more"
+
+
+def _connect(targets: list[Port], sources: list[Port], connection: Connection, text: str) -> list[Link]:
+    if len(sources) != len(targets):
+        raise MisuseError(f"{len(sources)} elements cannot drive {len(targets)}; take a slice, as in x[1:2]")
+    links = []
+    for target, source in zip(targets, sources):
+        given, taken = source[1], target[1]
+        if given.causality != "output":
+            raise MisuseError(f"{label(source)} is not an output; connect one, or give the input a constant")
+        if given.access not in ACCEPTS.get(taken.access, (taken.access,)):
+            raise MisuseError(f"cannot convert {given.kind} to {taken.kind}; put a component between them that does")
+        if taken.items and given.items and taken.items != given.items:
+            raise MisuseError("the two enumerations have different members; use one enumeration in both models")
+        if taken.kind != "Real" and (connection.gain, connection.offset) != (1, 0):
+            raise MisuseError(
+                f"only a Real takes a gain or an offset, and {label(target)} is {taken.kind}; remove them"
+            )
+        factor, shift = 1.0, 0.0
+        if connection.convert:
+            factor, shift = conversion(given.unit, source[0].fmu.units.get(given.unit), target, given.relative)
+        links.append(Link(target, source, text, connection.gain * factor, connection.gain * shift + connection.offset))
+    return links
+
+
+def conversion(unit: str, definition: BaseUnit | None, target: Port, relative: bool = False) -> tuple[float, float]:
+    """The factor and offset into the target's unit. A signal without a unit connects to anything."""
+    member, variable = target
+    wanted = member.fmu.units.get(variable.unit)
+    agree = definition and wanted and definition.exponents == wanted.exponents
+    if not unit or not variable.unit or (unit == variable.unit and not agree):
+        return 1.0, 0.0
+    remedy = 'connect another signal, or write { from = "...", convert = false } to pass the bare number'
+    try:
+        definition, wanted = definition or base_unit(unit), wanted or base_unit(variable.unit)
+    except MisuseError:
+        raise MisuseError(f"cannot convert {unit} to {variable.unit}, since one is not defined; {remedy}") from None
+    if definition.exponents != wanted.exponents:
+        raise MisuseError(f"cannot convert {unit} to {variable.unit}; {remedy}")
+    shift = 0.0 if relative or variable.relative else (definition.offset - wanted.offset) / wanted.factor
+    return definition.factor / wanted.factor, shift
+
+
+def _feed(wiring: Wiring, targets: list[Port], feed: Feed, name: str, scenario: ScenarioSpec) -> None:
+    table = read_table(scenario.path(feed.file))
+    times = table.times(feed.time)
+    if feed.column and len(feed.column) != len(targets):
+        raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
+    is_bare = not feed.column and table.values.shape[1] == len(targets) + 1 and np.array_equal(times, table[0])
+    for index, target in enumerate(targets):
+        variable = target[1]
+        named = [column for column in (label(target), variable.name) if column in table]
+        column = feed.column[index] if feed.column else named[0] if named else index + 1 if is_bare else variable.name
+        factor, shift = conversion(feed.unit or "", None, target)
+        values = feed.gain * (factor * table[column] + shift) + feed.offset
+        if variable.kind == "String" or (variable.kind != "Real" and feed.interpolate):
+            raise MisuseError(
+                f"a {variable.kind} cannot be {'read from a table' if variable.kind == 'String' else 'interpolated'}"
+            )
+        for extreme in np.unique(values) if variable.kind != "Real" else (values.min(), values.max()):
+            checked_values([variable], name, extreme, scenario.folder)
+        wiring.links.append(Link(target, Series(times, values, feed.interpolate), f'"{name}" from {feed.file}'))
+    if times[0] > scenario.start + scenario.step or times[-1] < scenario.stop - scenario.step:
+        wiring.notes.append(
+            f"{feed.file} runs from {times[0]:g} to {times[-1]:g} s; {name} holds its end values outside that"
+        )

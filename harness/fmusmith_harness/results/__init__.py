@@ -1,0 +1,1 @@
+"""What a run leaves: its signals, its verdicts, its files and its report."""

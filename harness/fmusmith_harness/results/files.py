@@ -1,0 +1,151 @@
+"""The files of a run: CSV, Parquet, MATLAB and JUnit."""
+
+import math
+import re
+import xml.etree.ElementTree as ET
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fmusmith.errors import InputError, suggest
+from fmusmith.export.description import add, serialized
+from fmusmith.files import atomic
+from fmusmith.tables import read_table
+from fmusmith_harness.checks import Verdict
+from fmusmith_harness.expressions import Block
+from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.planning.plan import Signal
+from fmusmith_harness.results.recording import Recording
+
+if TYPE_CHECKING:
+    import polars as pl
+
+RECORD, REPORT = "run.json", "report.html"
+LARGEST_MAT = 2 << 30
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{place}: cannot be written ({error.strerror or error}); free space or choose another place"
+        ) from None
+
+
+def clear_folder(folder: Path) -> None:
+    """So that nothing from an earlier run can pass for this one's."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in (*(folder / f"results.{suffix}" for suffix in WRITERS), folder / RECORD, folder / REPORT):
+            path.unlink(missing_ok=True)
+        for path in folder.glob(".*.partial.*"):
+            path.unlink(missing_ok=True)
+
+
+def finite(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity and no NaN, so they go as text."""
+    return {name: str(v) if isinstance(v, float) and not math.isfinite(v) else v for name, v in values.items()}
+
+
+def frame(signals: list[Signal], rows: Block) -> "pl.DataFrame":
+    import polars as pl
+
+    columns = np.ascontiguousarray(rows.T)
+    return pl.DataFrame(
+        {s.name: column if s.kind == "Real" else column.astype(np.int32) for s, column in zip(signals, columns)}
+    )
+
+
+def _write_csv(path: Path, signals: list[Signal], recording: Recording) -> None:
+    with atomic(path) as partial, partial.open("wb") as stream:
+        for number, rows in enumerate(recording.blocks()):
+            frame(signals, rows).write_csv(stream, include_header=number == 0)
+
+
+def _write_parquet(path: Path, signals: list[Signal], recording: Recording) -> None:
+    from polars.io.plugins import register_io_source
+
+    schema = frame(signals, recording.rows(0, 0)).schema
+    source = register_io_source(lambda *_: (frame(signals, rows) for rows in recording.blocks()), schema=schema)
+    with atomic(path) as partial:
+        source.sink_parquet(partial, metadata={f"unit:{s.name}": s.unit for s in signals if s.unit})
+
+
+def _write_mat(path: Path, signals: list[Signal], recording: Recording) -> None:
+    """`time`, and a struct for each component with a field for each signal; an array has a column for each element."""
+    from scipy.io import savemat
+
+    rows = recording.rows()
+    if rows.nbytes > LARGEST_MAT:
+        raise InputError(f"{path}: MATLAB's format holds 2 GiB at most; choose Parquet, or record less")
+    columns: dict[str, list[int]] = {}
+    for column, signal in enumerate(signals[1:], 1):
+        columns.setdefault(whole_name(signal.name), []).append(column)
+    contents: dict[str, Any] = {"time": rows[:, :1]}
+    for name, indices in columns.items():
+        component, field = (
+            re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W+", "_", part, flags=re.ASCII))[:56] for part in name.split(".", 1)
+        )
+        fields = contents.setdefault(component, {})
+        fields[f"{field}_{len(fields)}" if field in fields else field] = rows[:, indices]
+    with atomic(path) as partial:
+        savemat(partial, contents, long_field_names=True)
+
+
+WRITERS: dict[str, Callable[[Path, list[Signal], Recording], None]] = {
+    "csv": _write_csv,
+    "parquet": _write_parquet,
+    "mat": _write_mat,
+}
+
+
+def check_formats(formats: tuple[str, ...]) -> None:
+    for suffix in set(formats) - WRITERS.keys():
+        raise InputError(f'there is no format "{suffix}"; {suggest(suffix, WRITERS)}')
+
+
+def read_rows(folder: Path, signals: list[Signal]) -> Recording:
+    import polars as pl
+
+    recording, names = Recording(len(signals)), [signal.name for signal in signals]
+    path = folder / "results.parquet" if (folder / "results.parquet").exists() else folder / "results.csv"
+    try:
+        source = pl.scan_parquet(path) if path.suffix == ".parquet" else pl.scan_csv(path, infer_schema=False)
+        for batch in source.select(
+            pl.nth(source.collect_schema().names().index(n)).cast(pl.Float64) for n in names
+        ).collect_batches():
+            recording.append(batch.to_numpy())
+    except (pl.exceptions.PolarsError, ValueError):
+        # It has been through a spreadsheet.
+        table, recording = read_table(path), Recording(len(signals))
+        recording.append(np.column_stack([table[name] for name in names]))
+    return recording
+
+
+def write_junit(path: Path, name: str, verdicts: list[Verdict], failure: str | None, seconds: float = 0.0) -> None:
+    """One test for the run itself, and one for each check."""
+    root = ET.Element("testsuites")
+    failures = sum(not verdict.passed for verdict in verdicts)
+    suite = add(
+        root,
+        "testsuite",
+        name=name,
+        tests=len(verdicts) + 1,
+        failures=failures,
+        errors=int(bool(failure)),
+        time=seconds,
+    )
+    case = add(suite, "testcase", classname=name, name="runs to its end", time=seconds)
+    if failure:
+        add(case, "error", message=failure)
+    for verdict in verdicts:
+        case = add(suite, "testcase", classname=name, name=verdict.name)
+        if not verdict.passed:
+            add(case, "failure", message=verdict.detail)
+    with writing(path), atomic(path) as partial:
+        partial.write_bytes(serialized(root))

@@ -1,0 +1,188 @@
+"""The result of a run."""
+
+import json
+import os
+import platform
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.files import write_text
+from fmusmith_harness.checks import Verdict
+from fmusmith_harness.expressions import Columns, Expression
+from fmusmith_harness.fmu_file import ELEMENT, SLICE, whole_name
+from fmusmith_harness.master.run import Run
+from fmusmith_harness.planning.members import at
+from fmusmith_harness.planning.plan import Plan, Signal
+from fmusmith_harness.results import files
+from fmusmith_harness.results.recording import Recording
+from fmusmith_harness.spec import Plot, ScenarioSpec
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+FORMAT = 1
+
+
+@dataclass(repr=False)
+class Result:
+    """`result["plant.angle"]` is a signal over `result.time`. An array's name, or an expression, works too."""
+
+    name: str
+    signals: list[Signal]
+    recording: Recording
+    verdicts: list[Verdict] = field(default_factory=list)
+    failure: str | None = None
+    ended: str | None = None
+    notes: list[str] = field(default_factory=list)
+    log: list[tuple[str, str, str]] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    # The value of each parameter and held input at the start, as "component.name".
+    parameters: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
+    plots: list[Plot] = field(default_factory=list)
+    # These two are not saved with it.
+    scenario: ScenarioSpec | None = None
+    plan: Plan | None = None
+
+    @classmethod
+    def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> "Result":
+        plan = run.plan
+        parameters = {
+            f"{member.name}.{name}": member.value_of(name)
+            for member in plan.members.values()
+            for name, variable in member.fmu.variables.items()
+            if variable.causality == "parameter" or name in member.values
+        }
+        provenance = {
+            "date": datetime.now(UTC).isoformat(timespec="seconds"),
+            "seconds": round(seconds, 6),
+            "versions": {"python": platform.python_version()} | {n: version(n) for n in ("fmusmith", "fmpy", "numpy")},
+            "settings": scenario.model_dump(
+                mode="json", include={"start", "stop", "step", "method", "tolerance", "until"}
+            ),
+            "changes": [
+                {"time": plan.start + c.index * plan.step, "component": c.member, **c.values} for c in plan.changes
+            ],
+            "connections": list(dict.fromkeys(link.text for link in plan.wiring.links)),
+            "components": {
+                name: {"model": m.model, "tool": m.fmu.tool, "guid": m.fmu.guid, "sha256": m.fmu.digest}
+                for name, m in plan.members.items()
+            },
+        }
+        signals = [plan.signals[column] for column in plan.recorded]
+        outcome = (run.verdicts, run.failure, run.ended, plan.notes, run.log, run.texts)
+        return cls(
+            Path(plan.source).stem, signals, recording, *outcome, parameters, provenance, scenario.plots, scenario, plan
+        )
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Result":
+        """From the folder that a run wrote."""
+        path = Path(folder, files.RECORD)
+        try:
+            saved = json.loads(path.read_text(encoding="utf-8-sig"))
+            if saved.pop("format") > FORMAT:
+                raise InputError(f"{path}: written by a later version; upgrade fmusmith")
+            signals = [Signal(**signal) for signal in saved.pop("signals")]
+            saved["verdicts"] = [
+                Verdict(**v | {"value": float(v["value"]), "margin": v["margin"] and float(v["margin"])})
+                for v in saved["verdicts"]
+            ]
+            saved["plots"] = [Plot(**plot) for plot in saved["plots"]]
+            return cls(signals=signals, recording=files.read_rows(Path(folder), signals), **saved)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: cannot be read ({error}); name a folder that a run has written") from None
+
+    @property
+    def passed(self) -> bool:
+        return not self.failure and all(verdict.passed for verdict in self.verdicts)
+
+    @property
+    def time(self) -> NDArray[np.float64]:
+        return self.recording.rows()[:, 0]
+
+    @cached_property
+    def names(self) -> dict[str, list[int]]:
+        """The columns of each signal, and of each array."""
+        names: dict[str, list[int]] = {}
+        for column, signal in enumerate(self.signals):
+            for name in dict.fromkeys((signal.name, whole_name(signal.name))):
+                names.setdefault(name, []).append(column)
+        return names
+
+    def find(self, name: str) -> Columns:
+        columns = self.names.get(name)
+        if columns is None and (match := SLICE.fullmatch(name)) and ":" in match[2]:
+            axes = [(axis.split(":")[0] or "0", axis.split(":")[-1] or "inf") for axis in match[2].split(",")]
+            elements = {c: ELEMENT.fullmatch(self.signals[c].name) for c in self.names.get(match[1], [])}
+            indices = {c: map(int, element[2].split(",")) for c, element in elements.items() if element}
+            columns = [
+                c for c, index in indices.items() if all(float(a) <= i <= float(b) for i, (a, b) in zip(index, axes))
+            ]
+        if not columns:
+            raise MisuseError(f'"{name}" was not recorded; {suggest(name, self.names)}')
+        first = self.signals[columns[0]]
+        return Columns(columns, [self.signals[column].name for column in columns], first.unit, first.kind == "Boolean")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: str) -> NDArray[np.float64]:
+        rows = self.recording.rows()
+        if columns := self.names.get(name):
+            return rows[:, columns[0]] if self.signals[columns[0]].name == name else rows[:, columns]
+        with at(self.name):
+            values = Expression(name, self.find)(rows)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def to_polars(self) -> "pl.DataFrame":
+        return files.frame(self.signals, self.recording.rows())
+
+    def to_pandas(self) -> Any:
+        """Indexed by time. pandas must be installed."""
+        import pandas as pd
+
+        return pd.DataFrame({series.name: series.to_numpy() for series in self.to_polars()}).set_index("time")
+
+    def plot(self, *signals: str, x: str | None = None) -> "Figure":
+        """One panel for each expression, or the scenario's plots, as a pyplot figure."""
+        from fmusmith_harness.results.plots import pyplot_figure
+
+        with at(self.name):
+            return pyplot_figure(self, [Plot(signals=[signal], x=x) for signal in signals])
+
+    def save(self, folder: str | os.PathLike[str], formats: tuple[str, ...] = ("csv",)) -> None:
+        """Writes results.csv (or .parquet, .mat), run.json and report.html."""
+        from fmusmith_harness.results.report import report
+
+        saved = {name: getattr(self, name) for name in ("name", "failure", "ended", "notes", "log", "texts")}
+        saved |= {
+            "verdicts": [files.finite(asdict(verdict)) for verdict in self.verdicts],
+            "provenance": self.provenance,
+        }
+        saved |= {"parameters": files.finite(self.parameters), "signals": list(map(asdict, self.signals))}
+        saved["plots"] = [plot.model_dump(exclude_none=True) for plot in self.plots]
+        with files.writing(Path(folder)):
+            files.check_formats(formats)
+            for suffix in formats:
+                files.WRITERS[suffix](Path(folder, f"results.{suffix}"), self.signals, self.recording)
+            write_text(Path(folder, files.RECORD), json.dumps({"format": FORMAT} | saved, indent=1))
+            write_text(Path(folder, files.REPORT), report(self))
+
+    def __repr__(self) -> str:
+        verdict = "passed" if self.passed else self.failure or "a check failed"
+        return f"<Result of {self.name}: {self.recording.length} rows of {len(self.signals) - 1} signals; {verdict}>"
+
+    def _repr_html_(self) -> str:
+        from fmusmith_harness.results.report import framed, report
+
+        return framed(report(self))

@@ -1,0 +1,192 @@
+"""A scenario: read from a file or written in Python, changed, saved and run."""
+
+import enum
+import inspect
+import os
+import tempfile
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, PrivateAttr, ValidationError
+
+from fmusmith.errors import InputError, suggest
+from fmusmith.export.loading import split_name
+from fmusmith.files import write_text
+from fmusmith_harness import spec
+from fmusmith_harness.scenarios import bundled
+
+if TYPE_CHECKING:
+    from fmusmith_harness.results.result import Result
+
+LARGEST_FILE = 16 << 20
+SETTABLE = ("start", "stop", "step", "method", "tolerance", "timeout", "until", "backend", "map")
+# The table that each key of a scenario holds, for suggesting the nearest key inside it.
+TABLES: dict[str, type[BaseModel]] = {
+    "components": spec.Component,
+    "connections": spec.Connection,
+    "inputs": spec.Feed,
+    "changes": spec.Change,
+    "record": spec.Record,
+    "checks": spec.Check,
+    "plots": spec.Plot,
+    "sweep": spec.Sweep,
+}
+
+
+class Scenario(spec.ScenarioSpec):
+    """Takes the keys of a scenario file as arguments, with classes in place of their names if you like."""
+
+    # An SSP's extracted files, which last as long as any copy of the scenario.
+    _extracted: tempfile.TemporaryDirectory[str] | None = PrivateAttr(None)
+
+    def __init__(self, /, **keys: Any) -> None:
+        source = keys.pop("_source", "scenario")
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise InputError(f"{source}: {_explain(error)}") from None
+        self._source = source
+
+    @classmethod
+    def load(cls, name: str | os.PathLike[str]) -> Self:
+        """From a .toml file, an .ssp archive or the name of a bundled scenario."""
+        path = Path(name)
+        if not path.is_file():
+            if str(name) not in bundled():
+                nearby = [str(file) for file in path.parent.glob("*.toml")]
+                raise InputError(
+                    f"{name}: no such file or bundled scenario; {suggest(str(name), [*bundled(), *nearby])}"
+                )
+            path = bundled()[str(name)]
+        if path.suffix.lower() == ".ssp":
+            from fmusmith_harness.ssp.reader import read_ssp
+
+            extracted = tempfile.TemporaryDirectory(prefix="fmusmith-")
+            scenario = cls(_source=path.name, **read_ssp(path, Path(extracted.name)))
+            scenario._extracted = extracted
+        else:
+            scenario = cls(**_read_toml(path) | {"_source": path.name})
+        scenario._folder = path.absolute().parent
+        return scenario
+
+    def changed(self, settings: Mapping[str, Any] | None = None, /, **keys: Any) -> Self:
+        """A copy with other values for "component.parameter", and for keys such as stop or checks."""
+        fields = dict(self) | keys
+        fields["components"] = dict(fields["components"])
+        for name, value in (settings or {}).items():
+            if name in SETTABLE:
+                fields[name] = value
+                continue
+            owner = max((c for c in fields["components"] if name.startswith(f"{c}.")), key=len, default=None)
+            if owner is None:
+                known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE])
+                raise InputError(f'{self.source}: cannot set "{name}", which is not component.parameter; {known}')
+            component = fields["components"][owner]
+            parameters = component.parameters | {name.removeprefix(f"{owner}."): value}
+            fields["components"][owner] = component.model_copy(update={"parameters": parameters})
+        copy = type(self)(_source=self.source, **fields)
+        copy._folder, copy._extracted = self._folder, self._extracted
+        return copy
+
+    def run(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        backend: str | None = None,
+        formats: tuple[str, ...] = ("csv",),
+        progress: Callable[[str, float], None] | None = None,
+    ) -> "Result":
+        """Writes the results and the report only when given a folder.
+
+        A simulation that fails raises SimulationError, whose `result` holds everything up to then.
+        """
+        from fmusmith_harness.running import run_scenario
+
+        scenario = self.changed({**(settings or {}), **({"backend": backend} if backend else {})})
+        return run_scenario(scenario, None if folder is None else Path(folder), formats, progress or (lambda *_: None))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """As a scenario file, with its paths made to hold from there."""
+        import tomli_w
+
+        folder = Path(path).absolute().parent
+
+        def relocated(name: str | Path) -> str:
+            return Path(os.path.relpath(self.path(name), folder)).as_posix()
+
+        def plain(value: Any, key: str = "") -> Any:
+            if key == "model":
+                return _model_name(value, relocated)
+            if isinstance(value, BaseModel):
+                fields = type(value).model_fields.items()
+                given = ((n, f) for n, f in fields if getattr(value, n) is not None and n in value.model_fields_set)
+                return {f.alias or n: plain(getattr(value, n), n) for n, f in given if _differs(getattr(value, n), f)}
+            if isinstance(value, dict):
+                return {name: plain(entry) for name, entry in value.items()}
+            if isinstance(value, list | tuple):
+                return [plain(entry) for entry in value]
+            if isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith(".csv")):
+                return relocated(value)
+            return value.name if isinstance(value, enum.Enum) else np.asarray(value).tolist()
+
+        if self._extracted:
+            raise InputError(f"{self.source}: its FMUs are inside the archive; save it with `fmusmith ssp` instead")
+        return write_text(Path(path), tomli_w.dumps(plain(self)))
+
+
+def _differs(value: Any, field: Any) -> bool:
+    return field.is_required() or bool(value != field.get_default(call_default_factory=True))
+
+
+def _model_name(model: Any, relocated: Callable[[str | Path], str]) -> str:
+    if isinstance(model, str | Path):
+        source, member = split_name(str(model))
+        is_file = source.lower().endswith((".py", ".fmu"))
+        return ":".join(filter(None, (relocated(source) if is_file else source, member)))
+    if not inspect.isclass(model) or model.__module__ == "__main__" or "<" in model.__qualname__:
+        raise InputError(
+            f"{model!r} has no name that a file could use; put the class in a module, and settings in parameters"
+        )
+    if model.__module__.startswith("fmusmith_models"):
+        return f"{model.__module__}:{model.__name__}"
+    return f"{relocated(inspect.getfile(model))}:{model.__name__}"
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path}: a scenario is {LARGEST_FILE >> 20} MiB at most; put tables in CSV files")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
+    except UnicodeError:
+        raise InputError(f"{path}: not a text file in UTF-8; give a .toml scenario, saved as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply; arrays have a few axes at most") from None
+    except tomllib.TOMLDecodeError as error:
+        remedy = 'text needs straight "quotes", paths take / and numbers a decimal point, as in 0.5'
+        raise InputError(f"{path}: {error}; this is TOML: {remedy}") from None
+
+
+def _explain(error: ValidationError) -> str:
+    """The first fault; an unknown key comes first, since it is why another is missing."""
+    fault = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
+    *outer, key = [f"#{part + 1}" if isinstance(part, int) else part for part in fault["loc"]] or [""]
+    inside = f"in {'.'.join(outer).replace('.#', ' #')}: " if outer else ""
+    if fault["type"] == "extra_forbidden":
+        table = spec.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]] if outer else Scenario
+        known = [field.alias or name for name, field in table.model_fields.items()]
+        if outer and key in Scenario.model_fields:
+            return f'{inside}"{key}" belongs to the whole scenario; move it above the first [table]'
+        return f'{inside}the key "{key}" is unknown; {suggest(key, known)}'
+    if fault["type"] == "missing":
+        return f'{inside}"{key}" is missing; add it'
+    if key == "format":
+        return "this file has a later format than this version reads; upgrade fmusmith"
+    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    given = "" if isinstance(fault["input"], dict | list) else f", not {fault['input']!r}"
+    return f"{inside}{key}: {cause}{given}"

@@ -1,0 +1,199 @@
+"""What a scenario can say, in a file or in Python."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+def _dotted(*leaf_keys: str) -> BeforeValidator:
+    """TOML reads an unquoted `plant.mass = 1` as nested tables; both spellings mean the same here."""
+
+    def flatten(table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        flat = {}
+        for key, value in table.items():
+            is_branch = isinstance(value, dict) and value and value.keys().isdisjoint(leaf_keys)
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()} if is_branch else {key: value}
+        return flat
+
+    return BeforeValidator(flatten)
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Settings = Annotated[dict[str, Any], _dotted()]
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Backend = Annotated[Literal["native", "python"], BeforeValidator(_lower)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, populate_by_name=True, defer_build=True)
+
+
+class Component(Table):
+    """`model` is a class, "file.py:Class", "package.module:Class" or the path of an FMU."""
+
+    model: Any
+    parameters: Settings = {}
+    options: Settings = {}
+    step: Positive | None = None
+    instant: bool | None = None
+    backend: Backend | None = None
+    logging: bool = False
+
+
+class Connection(Table):
+    """input = gain * output + offset, once the output is in the input's unit."""
+
+    source: str = Field(alias="from")
+    gain: float = 1.0
+    offset: float = 0.0
+    convert: bool = True
+
+
+class Feed(Table):
+    """An input taken from a CSV file; an array takes one column for each element."""
+
+    file: Path
+    column: Names = []
+    time: str | None = None
+    interpolate: bool = False
+    unit: str | None = None
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+class Change(Table):
+    time: float
+    set: Settings
+
+
+Measure = Literal["all", "rms", "mean", "final", "settling_time", "overshoot", "always", "eventually"]
+
+
+class Check(Table):
+    """Bounds on a measure of an expression, between the times `after` and `before`."""
+
+    name: str = ""
+    expression: str
+    measure: Annotated[Measure, BeforeValidator(_lower)] | None = None
+    after: float | None = None
+    before: float | None = None
+    min: float | None = None
+    max: float | None = None
+    target: float | None = None
+    band: Positive | None = None
+    reference: Path | None = None
+    column: str | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.measure in ("settling_time", "overshoot")) != (self.target is not None):
+            raise ValueError('`target`, the value to reach, goes with measure = "settling_time" or "overshoot"')
+        if self.band and self.measure != "settling_time":
+            raise ValueError('`band` goes with measure = "settling_time"')
+        if self.measure in ("always", "eventually") and (self.min, self.max) != (None, None):
+            raise ValueError(f'measure = "{self.measure}" takes a condition, such as "plant.x < 1", and no bounds')
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`; swap them")
+        if self.column and not self.reference:
+            raise ValueError("`column` goes with a `reference` file")
+        self.name = self.name or self.expression
+        return self
+
+
+class Plot(Table):
+    """Expressions against time, or against `x` on equal scales."""
+
+    title: str = ""
+    signals: Names = Field(min_length=1)
+    x: str | None = None
+    unit: str | None = None
+
+
+class Record(Table):
+    """`signals` may use * for any text; without it, every output is recorded."""
+
+    signals: Names | None = None
+    interval: Positive | None = None
+
+
+class Distribution(Table):
+    uniform: tuple[float, float] | None = None
+    loguniform: tuple[Positive, Positive] | None = None
+    normal: tuple[float, Positive] | None = None
+    integers: tuple[int, int] | None = None
+    choice: Annotated[list[Any], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give exactly one of uniform, loguniform, normal, integers and choice")
+        if (ends := self.uniform or self.loguniform or self.integers) and ends[0] > ends[1]:
+            raise ValueError("give the lower end first")
+        return self
+
+
+class Sweep(Table):
+    """Each listed case, at each point of the grid, `samples` times with new random values."""
+
+    cases: list[Settings] = []
+    grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], _dotted()] = {}
+    random: Annotated[dict[str, Distribution], _dotted(*Distribution.model_fields)] = {}
+    samples: Annotated[int, Field(ge=1)] | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+def _component(value: Any) -> Any:
+    return value if isinstance(value, dict | Component) else {"model": value}
+
+
+def _connection(value: Any) -> Any:
+    return Connection.model_validate(value) if isinstance(value, dict) else value
+
+
+class ScenarioSpec(Table):
+    format: Literal[1] = 1
+    description: str = ""
+    start: float = 0.0
+    stop: float
+    step: Positive
+    method: Annotated[Literal["ordered", "jacobi"], BeforeValidator(_lower)] = "ordered"
+    tolerance: Positive | None = None
+    timeout: Positive | None = None
+    until: str | None = None
+    backend: Backend = "native"
+    map: Path | None = None
+    components: dict[str, Annotated[Component, BeforeValidator(_component)]] = Field(min_length=1)
+    # A value is the name of an output, a Connection, or a constant.
+    connections: Annotated[
+        dict[str, Annotated[Any, BeforeValidator(_connection)]], _dotted("from", "gain", "offset", "convert")
+    ] = {}
+    inputs: Annotated[dict[str, Feed], _dotted(*Feed.model_fields)] = {}
+    changes: list[Change] = []
+    record: Record = Field(default_factory=Record)
+    checks: list[Check] = []
+    plots: list[Plot] = []
+    sweep: Sweep | None = None
+
+    _source: str = PrivateAttr("scenario")
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def source(self) -> str:
+        """What errors call this scenario."""
+        return self._source
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        return self._folder
+
+    def path(self, name: str | Path) -> Path:
+        return self._folder / str(name).replace("\\", "/")

@@ -1,0 +1,1 @@
+"""Many runs of one scenario, on all cores or on a cluster."""

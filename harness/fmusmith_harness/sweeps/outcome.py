@@ -1,0 +1,175 @@
+"""The result of a sweep: its table, its envelopes and its report."""
+
+import json
+import math
+import os
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fmusmith.files import atomic, write_text
+from fmusmith_harness.checks import Verdict
+from fmusmith_harness.planning.plan import Plan
+from fmusmith_harness.results.files import REPORT, writing
+from fmusmith_harness.sweeps.cases import Case
+from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Traces
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+
+TABLE = "sweep.csv"
+# The extremes take in every case; the percentiles, the first so many.
+PERCENTILE_CASES = 2000
+WORST_SHOWN = 5
+MOST_SCATTER_PLOTS = 12
+
+
+def badness(verdict: Verdict) -> tuple[bool, float]:
+    value = verdict.value if verdict.margin is None else -verdict.margin
+    return not verdict.passed, math.inf if math.isnan(value) else value
+
+
+class SweepResult:
+    def __init__(self, plan: Plan, count: int) -> None:
+        self.plan, self.count = plan, count
+        self.cases: list[Case] = []
+        self.lines = [(label, expression.unit) for expression in plan.drawn for label in expression.labels][
+            :MOST_TRACES
+        ]
+        self.lowest = self.highest = np.full((len(self.lines), TRACE_POINTS), math.nan, np.float32)
+        self._sample: list[Traces] = []
+        self._worst: dict[str, tuple[tuple[bool, float], int, Traces]] = {}
+
+    def add(self, case: Case, traces: Traces | None) -> None:
+        self.cases.append(case)
+        if traces is None or case.failure or traces.shape != self.lowest.shape:
+            return
+        self.lowest, self.highest = np.fmin(self.lowest, traces), np.fmax(self.highest, traces)
+        self._sample += [traces] * (case.number <= PERCENTILE_CASES)
+        for verdict in case.verdicts:
+            entry = (badness(verdict), -case.number, traces)
+            self._worst[verdict.name] = max(self._worst.get(verdict.name, entry), entry, key=lambda e: e[:2])
+
+    @property
+    def was_interrupted(self) -> bool:
+        return len(self.cases) < self.count
+
+    @property
+    def passed(self) -> bool:
+        return not self.was_interrupted and all(case.passed for case in self.cases)
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(case.outcome for case in self.cases)
+        others = {
+            "failed a check": counts["fail"],
+            "could not finish": counts["error"],
+            "not run": self.count - len(self.cases),
+        }
+        return ", ".join(
+            [f"{counts['pass']} of {self.count} cases passed", *(f"{n} {text}" for text, n in others.items() if n)]
+        )
+
+    def to_polars(self) -> "pl.DataFrame":
+        """A row for each case: its settings, each check's value and verdict, and the outcome."""
+        import polars as pl
+
+        columns: dict[str, list[Any]] = {"case": [case.number for case in self.cases]}
+        for name in dict.fromkeys(name for case in self.cases for name in case.settings):
+            columns[name] = [_cell(case.settings.get(name)) for case in self.cases]
+        for index, criterion in enumerate(self.plan.criteria):
+            name = criterion.check.name
+            name += " value" * (name in (*columns, "outcome", "end time", "message"))
+            verdicts = [case.verdicts[index] if case.verdicts else None for case in self.cases]
+            columns[name] = [verdict and verdict.value for verdict in verdicts]
+            columns[f"{name} passed"] = [int(bool(verdict and verdict.passed)) for verdict in verdicts]
+        columns["outcome"] = [case.outcome for case in self.cases]
+        columns["end time"] = [case.time for case in self.cases]
+        columns["message"] = [case.failure or "" for case in self.cases]
+        return pl.DataFrame(columns, strict=False)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        import polars as pl
+
+        # A spreadsheet would run a cell that starts like a formula.
+        table = self.to_polars().with_columns(pl.col(pl.String).str.replace(r"^([=+@-])", "'$1"))
+        table = table.rename(lambda name: f"'{name}" if name.startswith(tuple("=+@-")) else name)
+        with writing(Path(folder)):
+            with atomic(Path(folder, TABLE)) as partial_path:
+                table.write_csv(partial_path)
+            write_text(Path(folder, REPORT), self.report())
+
+    def report(self) -> str:
+        from fmusmith_harness.results.report import figure, page
+
+        judged = [case for case in self.cases if case.verdicts and not case.failure]
+        names = list(dict.fromkeys(name for case in judged for name in case.settings))
+        numeric = [n for n in names if all(isinstance(case.settings.get(n), int | float) for case in judged)]
+        checks = [(i, criterion.check.name) for i, criterion in enumerate(self.plan.criteria)]
+        measured = [(i, name) for i, name in checks if self.plan.criteria[i].measure != "always"]
+        pairs = [(i, check, name) for i, check in measured for name in numeric][:MOST_SCATTER_PLOTS]
+        worst = {
+            name: [
+                (c, c.verdicts[i])
+                for c in sorted(judged, key=lambda c: badness(c.verdicts[i]), reverse=True)[:WORST_SHOWN]
+            ]
+            for i, name in checks
+        }
+        return page(
+            "sweep.html",
+            name=Path(self.plan.source).stem,
+            result=self,
+            worst=worst,
+            passes={name: sum(case.verdicts[i].passed for case in judged) for i, name in checks},
+            errors=[case for case in self.cases if case.failure],
+            envelopes=[
+                figure(label, partial(self._envelope, i)) for i, (label, _) in enumerate(self.lines) if self._sample
+            ],
+            scatters=[figure(check, partial(self._scatter, judged, i, name)) for i, check, name in pairs],
+            describe=lambda case: ", ".join(
+                f"{n} = {v:.6g}" if isinstance(v, float) else f"{n} = {_cell(v)}" for n, v in case.settings.items()
+            ),
+        )
+
+    def _envelope(self, line: int, axes: "Axes") -> None:
+        from fmusmith_harness.results.plots import COLORS
+
+        times = np.linspace(self.plan.start, self.plan.stop, TRACE_POINTS)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            low, median, high = np.nanpercentile([traces[line] for traces in self._sample], (5, 50, 95), axis=0)
+        axes.fill_between(times, self.lowest[line], self.highest[line], color=COLORS[0], alpha=0.15, linewidth=0)
+        axes.fill_between(times, low, high, color=COLORS[0], alpha=0.25, linewidth=0)
+        axes.plot(times, median, color=COLORS[0], label="median")
+        worst = {-number: traces for _, number, traces in self._worst.values()}
+        for color, (number, traces) in zip(COLORS[1:4], worst.items()):
+            axes.plot(times, traces[line], "--", color=color, linewidth=1, label=f"case {number}")
+        axes.set(xlabel="time [s]", ylabel=self.lines[line][1])
+
+    def _scatter(self, cases: list[Case], check: int, setting: str, axes: "Axes") -> None:
+        from fmusmith_harness.results.plots import COLORS
+
+        for passed, color, marker in ((True, COLORS[2], "."), (False, COLORS[3], "x")):
+            chosen = [case for case in cases if case.verdicts[check].passed == passed][:PERCENTILE_CASES]
+            values = [case.verdicts[check].value for case in chosen]
+            axes.plot([case.settings[setting] for case in chosen], values, marker, color=color, markersize=5)
+        axes.margins(0.04)
+        axes.set(xlabel=setting)
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {self.plan.source}: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        from fmusmith_harness.results.report import framed
+
+        return framed(self.report())
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return json.dumps(np.asarray(value).tolist())
+    return value if value is None or isinstance(value, int | float | str) else str(value)

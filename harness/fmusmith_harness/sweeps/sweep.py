@@ -1,0 +1,208 @@
+"""Runs a scenario's cases."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fmusmith.errors import InputError, MisuseError
+from fmusmith.export.fingerprint import fingerprint, toolchain
+from fmusmith_harness.planning.members import Workshop, at, find_ports
+from fmusmith_harness.planning.plan import Plan, make_plan
+from fmusmith_harness.results.files import REPORT, writing
+from fmusmith_harness.running import NOTE, Progress, on_interrupt
+from fmusmith_harness.scenario import SETTABLE, Scenario
+from fmusmith_harness.spec import Plot, Record
+from fmusmith_harness.sweeps.cases import Case, list_cases
+from fmusmith_harness.sweeps.journal import Journal
+from fmusmith_harness.sweeps.outcome import TABLE, SweepResult
+from fmusmith_harness.sweeps.pools import Pool, cluster_pool, local_pool
+from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Batch
+
+BATCH_SECONDS = 0.25
+
+
+def sweep(
+    scenario: Scenario | str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    random: Mapping[str, Mapping[str, Any]] | None = None,
+    cases: Sequence[Mapping[str, Any]] | None = None,
+    samples: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> SweepResult:
+    """What to vary replaces the scenario's own [sweep]. With a folder, it writes a table and a report, and resumes."""
+    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    progress = progress or (lambda *_: None)
+    own = dict(scenario.sweep or ())
+    if grid or random or cases:
+        own = {"seed": own.get("seed", 0), "grid": {name: list(values) for name, values in (grid or {}).items()}}
+    given = {"random": random, "cases": cases, "samples": samples, "seed": seed}
+    scenario = scenario.changed(sweep=own | {key: value for key, value in given.items() if value is not None})
+    assert scenario.sweep
+    with at(f"{scenario.source}: sweep"):
+        settings = list_cases(scenario.sweep)
+    planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
+    for note in planner.base.notes:
+        progress(note, NOTE)
+    result = SweepResult(planner.base, len(settings))
+    journal = _resume(Path(folder), planner, result) if folder is not None else lambda _: None
+
+    def receive(finished: list[Any]) -> None:
+        journal(finished)
+        for case, traces in finished:
+            result.add(case, traces)
+        progress(f"{len(result.cases)} of {len(settings)} cases", len(result.cases) / len(settings))
+
+    if result.cases:
+        progress(f"resuming: {len(result.cases)} of {len(settings)} cases are done", NOTE)
+    done = {case.number for case in result.cases}
+    waiting = [Case(number, case) for number, case in enumerate(settings, 1) if number not in done]
+    interrupted = threading.Event()
+    with on_interrupt(interrupted.set):
+        with cluster_pool(planner.name, scheduler) if scheduler else local_pool(planner.name, jobs) as pool:
+            _dispatch(pool, planner, waiting, receive, interrupted)
+        result.cases.sort(key=lambda case: case.number)
+        if folder is not None:
+            result.save(folder)
+    return result
+
+
+class _Planner:
+    """A case that only sets values shares the base plan; one that changes an option, the map or the times gets its own."""
+
+    def __init__(self, scenario: Scenario, settings: list[dict[str, Any]], progress: Callable[[str], None]) -> None:
+        self.name = uuid.uuid4().hex
+        self.settings = settings
+        self.workshop = Workshop(progress=progress)
+        full = make_plan(scenario, self.workshop)
+        texts = [text for plot in scenario.plots if not plot.x for text in plot.signals]
+        texts += [c.check.expression for c in full.criteria if not c.expression.is_condition]
+        texts += (
+            [] if scenario.plots else [repr(signal.name) for signal in full.signals[1:] if signal.name not in texts][:4]
+        )
+        plots = [Plot(signals=[text]) for text in dict.fromkeys(texts)][:MOST_TRACES]
+        self.scenario = scenario.changed(plots=plots, record=Record(signals=[]))
+        self.base = self._plan({})
+        self.times = np.linspace(self.base.start, self.base.stop, TRACE_POINTS)
+        self._latest = (fingerprint({}), self.base)
+        self._sizes: dict[str, int] = {}
+        for name, value in {name: value for case in reversed(settings) for name, value in case.items()}.items():
+            try:
+                self._sizes[name] = len(find_ports(self.base.members, name))
+            except MisuseError:
+                # An option, or else a slip that would fail every case.
+                if name not in SETTABLE:
+                    self._plan({name: value})
+
+    def _plan(self, structure: dict[str, Any]) -> Plan:
+        plan = make_plan(self.scenario.changed(structure), self.workshop)
+        plan.stride = max(plan.steps // (2 * TRACE_POINTS), 1)
+        return plan
+
+    def split(self, case: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What needs a plan of its own, and the rest."""
+        values = {
+            name: value
+            for name, value in case.items()
+            if name in self._sizes
+            and (isinstance(value, int | float) or np.size(np.array(value, object)) == self._sizes[name])
+        }
+        return {name: value for name, value in case.items() if name not in values}, values
+
+    def plan(self, structure: dict[str, Any]) -> tuple[str, Plan]:
+        if self._latest[0] != (key := fingerprint(structure)):
+            self._latest = (key, self._plan(structure))
+        return self._latest
+
+    def keys(self) -> list[str]:
+        """One for each case, which changes with anything that could change its outcome."""
+        base, scenario = self.base, self.scenario
+        fmus = [(member.fmu.digest, member.values) for member in base.members.values()]
+        tables = (base.tables.series, base.tables.gains, base.tables.offsets, [c.reference for c in base.criteria])
+        common = fingerprint(toolchain(), fmus, tables, repr(scenario.model_dump(exclude={"sweep", "timeout"})))
+
+        def contents(value: Any) -> Any:
+            is_file = isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".toml")))
+            return scenario.path(value).read_bytes() if is_file and scenario.path(value).is_file() else value
+
+        return [
+            fingerprint(common, n, {k: contents(v) for k, v in case.items()}) for n, case in enumerate(self.settings)
+        ]
+
+
+def _resume(folder: Path, planner: _Planner, result: SweepResult) -> Callable[[list[Any]], None]:
+    journal, keys = Journal(folder), planner.keys()
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for stale in (TABLE, REPORT):
+            (folder / stale).unlink(missing_ok=True)
+        for case, traces in journal.read(planner.settings, keys):
+            result.add(case, traces)
+
+    def append(finished: list[Any]) -> None:
+        with writing(journal.path):
+            journal.append(finished, keys)
+
+    return append
+
+
+def _batches(planner: _Planner, waiting: list[Case], size: Callable[[int], int]) -> Iterator[Batch | Case]:
+    """A case comes by itself when no plan can be made for it."""
+    groups: dict[str, tuple[dict[str, Any], list[tuple[Case, dict[str, Any]]]]] = {}
+    for case in waiting:
+        structure, values = planner.split(case.settings)
+        groups.setdefault(fingerprint(structure) if structure else "", (structure, []))[1].append((case, values))
+    left = len(waiting)
+    for structure, members in groups.values():
+        try:
+            plan_id, plan = planner.plan(structure)
+        except InputError as error:
+            yield from (Case(case.number, case.settings, failure=str(error)) for case, _ in members)
+            continue
+        first = 0
+        while chosen := members[first : first + size(left)]:
+            yield Batch(planner.name, plan_id, plan, planner.times, chosen)
+            first, left = first + len(chosen), left - len(chosen)
+
+
+def _dispatch(
+    pool: Pool,
+    planner: _Planner,
+    waiting: list[Case],
+    receive: Callable[[list[Any]], None],
+    interrupted: threading.Event,
+) -> None:
+    """Keeps two batches ready for each worker. Batches grow with the speed seen, and shrink towards the end."""
+    began, finished = time.monotonic(), 0
+
+    def size(left: int) -> int:
+        each_second = finished / (time.monotonic() - began) / pool.size if finished else 0.0
+        return max(1, min(int(each_second * BATCH_SECONDS) + min(finished, 1), left // (3 * pool.size)))
+
+    batches = _batches(planner, waiting, size)
+    running: set[Future[Any]] = set()
+    while True:
+        while not interrupted.is_set() and len(running) < 2 * pool.size and (batch := next(batches, None)):
+            if isinstance(batch, Case):
+                receive([(batch, None)])
+            else:
+                running.add(pool.submit(batch))
+        if not running:
+            return
+        if interrupted.is_set():
+            pool.stop()
+        complete, running = wait(running, 0.1, FIRST_COMPLETED)
+        for future in complete:
+            finished += len(future.result())
+            receive(future.result())
