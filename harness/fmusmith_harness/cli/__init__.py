@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fmusmith_harness.cli import fmus, runs
+from fmusmith_harness.cli import fmus, maps, runs
 from fmusmith_harness.cli.common import BAD_INPUT, INTERRUPTED, SIMULATION_FAILED, complain
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(runs.sweep)
 app.command()(runs.ssp)
 app.command("list")(runs.list_bundled)
 app.command()(runs.copy)
+app.command("map")(maps.write_map)
 
 
 def main() -> None:

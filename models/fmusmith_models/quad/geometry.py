@@ -27,7 +27,8 @@ def into_frame(x: float, y: float, cosine: float, sine: float) -> tuple[float, f
 def along_arc(pose: Pose, curvature: float, distance: float) -> Pose:
     """The pose after driving a signed distance at a constant curvature."""
     half_turn = curvature * distance / 2
-    chord = distance * (math.sin(half_turn) / half_turn if abs(half_turn) > 1e-9 else 1.0)
+    square = half_turn * half_turn
+    chord = distance * (math.sin(half_turn) / half_turn if square > 0.003 else 1 - square / 6 * (1 - square / 20))
     bearing = pose[2] + half_turn
     return pose[0] + chord * math.cos(bearing), pose[1] + chord * math.sin(bearing), bearing + half_turn
 
@@ -47,6 +48,11 @@ def tabulate_beams(directions: Floats, aperture: float) -> None:
 def footprint(pose: Pose, wheelbase: float, length: float, width: float) -> Box:
     x, y, heading = pose
     return x + wheelbase / 2 * math.cos(heading), y + wheelbase / 2 * math.sin(heading), length, width, heading
+
+
+def pose_in(table: Floats, row: int) -> Pose:
+    """From the first three columns."""
+    return table[row, 0], table[row, 1], table[row, 2]
 
 
 def box_at(boxes: Floats, index: int) -> Box:

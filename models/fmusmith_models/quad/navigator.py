@@ -4,16 +4,16 @@ import enum
 import math
 
 from fmusmith import Option, Output, Parameter, State, every
-from fmusmith_models.quad.geometry import Pose, magnitude, tabulate_beams
-from fmusmith_models.quad.navigation import driving, grid, guide, path, search
+from fmusmith_models.quad.geometry import Pose, magnitude, pose_in, tabulate_beams
+from fmusmith_models.quad.navigation import driving, grid, guide, path, search, timing
 from fmusmith_models.quad.navigation.grid import Grid, Scan
 from fmusmith_models.quad.navigation.limits import Limits, gentle_stop, is_standing
 from fmusmith_models.quad.shared import Pilot
 
-# The attempts at one plan: with the guide as it is and little time, with a new guide, then finely, and finely again
-# after each place that the search could not pass has been put in doubt.
+# The attempts at one plan: briefly and with no long detour, over the whole grid, then finely, and finely again after
+# each place that the search could not pass has been put in doubt.
 QUICK, GUIDED, FINE, LAST_ATTEMPT = 0, 1, 2, 7
-QUICK_SAMPLES = 3
+QUICK_SAMPLES, PATIENCE = 3, 8
 MOST_STALLS = 12
 # Trouble far ahead is looked for only this often, in seconds.
 REVIEW_INTERVAL = 1.0
@@ -30,7 +30,7 @@ class Navigator(Pilot):
 
     cells = Option(768, "Along each side of the grid, which is centred between the start and the goal")
     cell_size = Parameter(0.0, "m", "Zero for a quarter of the width, or more if the goal is far", min=0)
-    margin = Parameter(0.0, "m", "Least clearance of a plan; zero for a tenth of the width", min=0)
+    margin = Parameter(0.0, "m", "Least clearance of a plan; zero for an eighth of the width", min=0)
     max_reverse_speed = Parameter(1.5, "m/s", "Never more than max_speed", min=1e-3)
     max_lateral_acceleration = Parameter(3.0, "m/s2", min=1e-2)
     max_steering_rate = Parameter(1.0, "rad/s", min=1e-2)
@@ -48,9 +48,10 @@ class Navigator(Pilot):
     struck = State(0, size=(cells, cells), hidden=True)
     seen = State(False, size=(cells, cells), hidden=True)
     directions = State(0.0, size=(2, Pilot.beams), hidden=True)
-    previous_pose = State(0.0, size=3, hidden=True)
-    previous_total = State(0.0, hidden=True)
-    lateness = State(0.0, hidden=True)
+    old_ranges = State(0.0, size=Pilot.beams, hidden=True)
+    poses = State(0.0, size=(4, 3), hidden=True)
+    evidence = State(0.0, size=2, hidden=True)
+    is_late = State(False, "", "Whether the scans have been found to arrive one period after their pose")
 
     costs = State(0.0, size=(lambda options: options.cells // 2,) * 2, hidden=True)
     doubts = State(0.0, size=(lambda options: options.cells // 2,) * 2, hidden=True)
@@ -58,11 +59,13 @@ class Navigator(Pilot):
     bins = State(0, size=search.BINS + 1, hidden=True)
     queue = State(0.0, size=(lambda options: max(search.MOST_NODES, options.cells**2 // 2), 2), hidden=True)
     task = State(Task.FOLLOWING)
-    attempt = State(0, hidden=True)
+    attempt = State(0)
+    expected = State(0.0, hidden=True)
     samples_searched = State(0, hidden=True)
     is_from_rest = State(False, hidden=True)
+    is_partial = State(False, hidden=True)
     next_review = State(0.0, hidden=True)
-    stalls = State(0, hidden=True)
+    stalls = State(0)
     stall_place = State(0.0, size=2, hidden=True)
 
     route = State(0.0, size=(path.MOST_ROWS, path.COLUMNS), hidden=True)
@@ -105,7 +108,7 @@ class Navigator(Pilot):
             min(self.max_reverse_speed, self.max_speed),
             self.max_acceleration,
             self.max_lateral_acceleration,
-            self.margin if self.margin > 0 else self.width / 10,
+            self.margin if self.margin > 0 else self.width / 8,
             self.period,
         )
 
@@ -126,7 +129,7 @@ class Navigator(Pilot):
     def set_out(self, ground: Grid, limits: Limits, pose: Pose) -> None:
         self.is_placed = True
         self.steering = min(max(self.initial_steering, -self.max_steering), self.max_steering)
-        self.previous_pose[0], self.previous_pose[1], self.previous_pose[2] = pose
+        self.poses[0, 0], self.poses[0, 1], self.poses[0, 2] = pose
         tabulate_beams(self.directions, self.aperture)
         grid.add_standing_place(ground, limits, pose, self.clear_behind)
         path.begin(self.route, pose)
@@ -136,20 +139,23 @@ class Navigator(Pilot):
             path.set_speeds(self.route, self.last_row, ground, limits)
 
     def observe(self, ground: Grid, limits: Limits, pose: Pose) -> None:
-        """Most masters deliver a scan one period late, which would smear the grid; the scans' own fit tells."""
-        scan = Scan(self.range, self.directions, self.max_range, self.mount_offset)
-        earlier = (self.previous_pose[0], self.previous_pose[1], self.previous_pose[2])
-        self.previous_pose[0], self.previous_pose[1], self.previous_pose[2] = pose
-        # A laser that is slower than the navigator repeats its scan.
-        total = self.range.sum()
-        if total != self.previous_total:
-            self.lateness += grid.misfit(ground, scan, pose) - grid.misfit(ground, scan, earlier)
-            grid.add_hits(ground, limits, scan, earlier if self.lateness > 0 else pose)
-        self.previous_total = total
+        scan, poses = Scan(self.range, self.directions, self.max_range, self.mount_offset), self.poses
+        is_new = False  # A laser that is slower than the navigator repeats its scan.
+        for beam in range(self.beams):
+            is_new |= scan.ranges[beam] != self.old_ranges[beam]
+        for axis in range(3):
+            poses[1, axis], poses[0, axis] = poses[0, axis], pose[axis]
+        if is_new:
+            self.is_late = timing.weigh(self.evidence, scan, self.old_ranges, self.aperture, poses, self.cell)
+            for axis in range(3):
+                poses[2, axis], poses[3, axis] = poses[0, axis], poses[1, axis]
+            for beam in range(self.beams):
+                self.old_ranges[beam] = scan.ranges[beam]
+            grid.add_hits(ground, limits, scan, pose_in(poses, int(self.is_late)))
         # Further out than this, something as wide as a cell could hide between two beams.
         resolved = max(self.cell * (self.beams - 1) / self.aperture, 2 * self.length)
         useful = gentle_stop(limits, self.max_speed) + 3 * self.length
-        grid.add_sight(ground, scan, earlier if self.lateness > 0 else pose, min(resolved, useful))
+        grid.add_sight(ground, scan, pose_in(poses, int(self.is_late)), min(resolved, useful))
 
     def advance(self, limits: Limits, pose: Pose) -> None:
         self.row = driving.locate(self.route, self.row, pose)
@@ -159,22 +165,25 @@ class Navigator(Pilot):
 
     def commitment(self, limits: Limits) -> float:
         """The stretch of path that is kept while the rest is planned again."""
-        return gentle_stop(limits, self.speed) + (QUICK_SAMPLES + 1) * abs(self.speed) * limits.period
+        return gentle_stop(limits, self.speed) + (QUICK_SAMPLES + 2) * abs(self.speed) * limits.period
 
     def plan(self, ground: Grid, limits: Limits, pose: Pose) -> None:
         """Does one sample's share of the planning, so that no sample takes long."""
+        goal = (self.goal[0] - self.corner[0], self.goal[1] - self.corner[1], self.goal_radius)
         if self.task == Task.FOLLOWING and self.review(ground, limits, pose):
             self.attempt = QUICK if self.stalls < 2 else FINE - self.stalls % 2
-            self.task, self.samples_searched = Task.SEARCHING, 0
-        goal = (self.goal[0] - self.corner[0], self.goal[1] - self.corner[1], self.goal_radius)
+            self.task = Task.GUIDING
+            guide.restart(self.costs, self.queue, ground, limits, goal)
+        tree = search.Tree(self.nodes, self.bins, self.queue, self.costs)
+        query = search.Query(goal, self.attempt == QUICK, self.attempt >= FINE, self.is_from_rest and self.stalls > 0)
+        end, before = pose_in(self.route, self.last_row), max(self.last_row - 1, 0)
         if self.task == Task.GUIDING:
-            if guide.march(self.costs, self.doubts, self.queue, ground, limits):
+            expected = max(self.expected, magnitude(goal[0] - end[0], goal[1] - end[1]))
+            most = 1.1 * expected + 8 * self.length if self.attempt == QUICK else math.inf
+            if guide.march(self.costs, self.doubts, self.queue, ground, limits, end, most):
                 self.task, self.samples_searched = Task.SEARCHING, 0
         elif self.task == Task.SEARCHING:
-            tree = search.Tree(self.nodes, self.bins, self.queue, self.costs)
-            query = search.Query(goal, self.attempt >= FINE, self.is_from_rest and self.stalls > 0)
             if self.samples_searched == 0:
-                end, before = path.pose_at(self.route, self.last_row), max(self.last_row - 1, 0)
                 curvature, direction = self.route[before, path.CURVATURE], self.route[before, path.DIRECTION]
                 search.plant(tree, ground, limits, query, end, curvature, direction)
             self.samples_searched += 1
@@ -191,9 +200,11 @@ class Navigator(Pilot):
             self.next_review = self.time + REVIEW_INTERVAL
         is_at_rest = is_standing(limits, self.speed)
         is_spent = self.row == self.last_row and is_at_rest
+        is_spent |= self.is_partial and path.leg_end(self.route, self.row, commitment + self.length) == self.last_row
         if not (is_spent or blocked <= checked or (is_due and (is_crowded or self.plans == 0))):
             return False
         self.is_from_rest = is_at_rest
+        self.expected = self.route[self.last_row, path.ALONG] - self.route[self.row, path.ALONG]
         if is_at_rest:
             self.row = self.last_row = path.begin(self.route, pose)
         else:
@@ -207,6 +218,10 @@ class Navigator(Pilot):
     def conclude(
         self, outcome: int, tree: search.Tree, ground: Grid, limits: Limits, goal: tuple[float, float, float]
     ) -> None:
+        # Far walls are seen as rows of points, whose gaps mislead the guide. Driving nearer settles that sooner.
+        self.is_partial = outcome == search.PAUSED and self.attempt > QUICK and self.samples_searched == PATIENCE
+        if self.is_partial:
+            outcome = search.lookout(tree, limits) or outcome
         if outcome > 0:
             self.last_row = path.add_branch(self.route, self.last_row, limits, self.nodes, outcome)
             path.set_speeds(self.route, self.last_row, ground, limits)
@@ -218,7 +233,7 @@ class Navigator(Pilot):
             self.attempt, self.samples_searched = FINE, 0
         elif self.attempt == QUICK or (outcome == search.FULL and self.attempt < LAST_ATTEMPT):
             if self.attempt > QUICK:
-                x, y, _ = search.pose_of(self.nodes, search.furthest(tree))
+                x, y, _ = pose_in(self.nodes, search.furthest(tree))
                 guide.doubt(self.doubts, ground, limits, x, y)
             guide.restart(self.costs, self.queue, ground, limits, goal)
             self.task = Task.GUIDING

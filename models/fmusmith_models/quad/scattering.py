@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +16,10 @@ if TYPE_CHECKING:
 TRIES_PER_OBSTACLE = 2000
 
 
+@lru_cache(maxsize=8)  # A scenario loads its map once for each component.
 def scatter(
     field: "Map", seed: int, count: int, gap: float, size: tuple[float, float]
-) -> tuple[list["Circle"], list[Box]]:
+) -> tuple[tuple["Circle", ...], tuple[Box, ...]]:
     """The field's circles and boxes with `count` more, alternately of each kind; `size` bounds diameters and sides."""
     # Python promises that this generator's sequence never changes, which NumPy does not.
     uniform = random.Random(seed).uniform
@@ -45,4 +47,4 @@ def scatter(
             boxes.append(box)
         else:
             circles.append((box[0], box[1], radius))
-    return circles, boxes
+    return tuple(circles), tuple(boxes)

@@ -9,7 +9,7 @@ from fmusmith_models.quad.navigation.limits import BRAKE_RESERVE, SPEED_GAIN, Li
 from fmusmith_models.quad.navigation.path import ALONG, CURVATURE, DIRECTION, HEADING, SPEED, X, Y, blend, leg_end
 
 # The share of the margin at which the brakes overrule the plan.
-LAST_MARGIN = 0.4
+LAST_MARGIN = 0.5
 # How far the wheels may be from where they should be before the vehicle waits for them.
 STEERING_SLACK = 0.15
 
@@ -86,7 +86,7 @@ def _can_stop(
 ) -> bool:
     """Rehearses one period of the command, then full braking along the path."""
     gap = clearance(grid, limits, pose)
-    needed = min(LAST_MARGIN * limits.margin, 0.8 * gap)
+    needed = min(LAST_MARGIN * limits.margin, 0.9 * gap)
     while True:
         distance = (speed + acceleration * limits.period / 2) * limits.period
         curvature = math.tan(steering) / limits.wheelbase

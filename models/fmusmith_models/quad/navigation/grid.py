@@ -21,6 +21,9 @@ OUTLINE = np.array(
     ]
 )
 
+# Its x, y, and the cosine and sine of its heading.
+Laser = tuple[float, float, float, float]
+
 
 class Grid(NamedTuple):
     cell: float
@@ -51,12 +54,12 @@ def room(grid: Grid, x: float, y: float) -> float:
     return magnitude(hit_x - x, hit_y - y)
 
 
-def _laser(scan: Scan, pose: Pose) -> tuple[float, float, float, float]:
+def laser_at(scan: Scan, pose: Pose) -> Laser:
     cosine, sine = math.cos(pose[2]), math.sin(pose[2])
     return pose[0] + scan.mount_offset * cosine, pose[1] + scan.mount_offset * sine, cosine, sine
 
 
-def _hit(scan: Scan, laser: tuple[float, float, float, float], beam: int) -> tuple[float, float]:
+def hit_of(scan: Scan, laser: Laser, beam: int) -> tuple[float, float]:
     """Outside the grid for a beam that met nothing, or whose reading is not valid."""
     if not 0 < scan.ranges[beam] < scan.max_range * (1 - 1e-6):
         return -1.0, -1.0
@@ -64,21 +67,11 @@ def _hit(scan: Scan, laser: tuple[float, float, float, float], beam: int) -> tup
     return laser[0] + scan.ranges[beam] * east, laser[1] + scan.ranges[beam] * north
 
 
-def misfit(grid: Grid, scan: Scan, pose: Pose) -> float:
-    """How badly the scan, if taken from this pose, agrees with the hits so far."""
-    laser, total = _laser(scan, pose), 0.0
-    for beam in range(0, len(scan.ranges), 2):
-        x, y = _hit(scan, laser, beam)
-        if is_inside(grid, x, y, 0.0):
-            total += min(room(grid, x, y), grid.cell)
-    return total
-
-
 def add_hits(grid: Grid, limits: Limits, scan: Scan, pose: Pose) -> None:
-    laser = _laser(scan, pose)
+    laser = laser_at(scan, pose)
     reach = int((magnitude(limits.length, limits.width) / 2 + comfort(limits)) / grid.cell) + 1
     for beam in range(len(scan.ranges)):
-        x, y = _hit(scan, laser, beam)
+        x, y = hit_of(scan, laser, beam)
         if is_inside(grid, x, y, 0.0):
             column, row = int(x / grid.cell), int(y / grid.cell)
             bit = 1 << (int((x / grid.cell - column) * SUBCELLS) * SUBCELLS + int((y / grid.cell - row) * SUBCELLS))
@@ -101,7 +94,7 @@ def _spread(grid: Grid, x: float, y: float, reach: int) -> None:
 
 def add_sight(grid: Grid, scan: Scan, pose: Pose, sight: float) -> None:
     """Marks the cells that the beams cross, up to the distance `sight`."""
-    x, y, cosine, sine = _laser(scan, pose)
+    x, y, cosine, sine = laser_at(scan, pose)
     seen, stride = grid.seen, 0.7
     x, y, cells = x / grid.cell, y / grid.cell, len(seen)
     for beam in range(len(scan.ranges)):
@@ -144,9 +137,34 @@ def clearance(grid: Grid, limits: Limits, pose: Pose) -> float:
     for probe in range(len(OUTLINE)):
         east, north = into_frame(OUTLINE[probe, 0] * limits.length, OUTLINE[probe, 1] * limits.width, cosine, -sine)
         hit_x, hit_y = nearest_hit(grid, x + east, y + north)
-        along, across = into_frame(hit_x - x, hit_y - y, cosine, sine)
-        beyond, beside = max(abs(along) - limits.length / 2, 0.0), max(abs(across) - limits.width / 2, 0.0)
-        least = min(least, beyond * beyond + beside * beside)
+        least = min(least, _squared_gap(limits, hit_x - x, hit_y - y, cosine, sine))
+    # The hits that cells keep lie up to a cell apart, and a corner of the body could poke between two of them.
+    if 0 < least < (limits.margin + 0.7 * grid.cell) ** 2:
+        return _gap_to_subcells(grid, limits, x, y, cosine, sine, math.sqrt(least))
+    return math.sqrt(least)
+
+
+def _squared_gap(limits: Limits, east: float, north: float, cosine: float, sine: float) -> float:
+    """From the body to a point, which is measured from the body's centre."""
+    along, across = into_frame(east, north, cosine, sine)
+    return max(abs(along) - limits.length / 2, 0.0) ** 2 + max(abs(across) - limits.width / 2, 0.0) ** 2
+
+
+def _gap_to_subcells(grid: Grid, limits: Limits, x: float, y: float, cosine: float, sine: float, most: float) -> float:
+    struck, cell, least = grid.struck, grid.cell, most * most
+    reach_x = (limits.length * abs(cosine) + limits.width * abs(sine)) / 2 + most
+    reach_y = (limits.length * abs(sine) + limits.width * abs(cosine)) / 2 + most
+    for column in range(max(int((x - reach_x) / cell), 0), min(int((x + reach_x) / cell) + 1, len(struck))):
+        for row in range(max(int((y - reach_y) / cell), 0), min(int((y + reach_y) / cell) + 1, len(struck))):
+            bits, east, north = struck[column, row], column * cell - x, row * cell - y
+            if (
+                bits
+                and _squared_gap(limits, east + cell / 2, north + cell / 2, cosine, sine) < (most + 0.6 * cell) ** 2
+            ):
+                for bit in range(SUBCELLS * SUBCELLS):
+                    if bits >> bit & 1:
+                        right, up = (bit // SUBCELLS + 0.5) / SUBCELLS, (bit % SUBCELLS + 0.5) / SUBCELLS
+                        least = min(least, _squared_gap(limits, east + right * cell, north + up * cell, cosine, sine))
     return math.sqrt(least)
 
 

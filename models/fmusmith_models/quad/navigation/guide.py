@@ -1,19 +1,19 @@
 """The cost to the goal for a disc as wide as the vehicle, by fast marching on blocks of two by two cells.
 
 It steers the search round what a straight line would run into, and it proves that a goal is walled off. Unseen ground
-counts as free and hits are never removed, so an old guide still gives a lower bound.
+counts as free.
 """
 
 import math
 
-from fmusmith_models.quad.geometry import Floats, magnitude
+from fmusmith_models.quad.geometry import Floats, Pose, magnitude
 from fmusmith_models.quad.navigation import heap
 from fmusmith_models.quad.navigation.grid import Grid, room
 from fmusmith_models.quad.navigation.limits import Limits, crowding
 
 BLOCKS_PER_SAMPLE = 30_000
 NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1))
-SQUEEZE_COST = 10.0
+SQUEEZE_COST = 40.0
 DOUBT_COST = 30.0
 
 
@@ -45,15 +45,16 @@ def restart(guide: Floats, queue: Floats, grid: Grid, limits: Limits, goal: tupl
                 heap.push(queue, distance, column * size + row)
 
 
-def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limits) -> bool:
-    """One sample's share of the work; true when the guide is complete."""
+def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limits, start: Pose, most: float) -> bool:
+    """One sample's share of the work; true when it has covered all routes from `start` that cost less than `most`."""
     size = len(guide)
     for _ in range(BLOCKS_PER_SAMPLE):
         if heap.is_empty(queue):
             return True
         cost, item = heap.pop(queue)
         from_column, from_row = divmod(item, size)
-        if cost > guide[from_column, from_row]:
+        to_start = magnitude((2 * from_column + 1) * grid.cell - start[0], (2 * from_row + 1) * grid.cell - start[1])
+        if cost > guide[from_column, from_row] or cost + to_start > most:
             continue
         for right, up in NEIGHBOURS:
             column, row = from_column + right, from_row + up

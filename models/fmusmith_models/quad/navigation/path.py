@@ -5,7 +5,7 @@ A leg is a run of rows with one direction, at whose end the vehicle stops.
 
 import math
 
-from fmusmith_models.quad.geometry import Floats, Pose, along_arc
+from fmusmith_models.quad.geometry import Floats, Pose, along_arc, pose_in
 from fmusmith_models.quad.navigation import search
 from fmusmith_models.quad.navigation.grid import Grid, clearance
 from fmusmith_models.quad.navigation.limits import Limits, comfort
@@ -14,10 +14,6 @@ MOST_ROWS = 4096
 ROWS_PER_LENGTH = 8
 X, Y, HEADING, CURVATURE, DIRECTION, ALONG, GAP, SPEED = range(8)
 COLUMNS = 8
-
-
-def pose_at(path: Floats, row: int) -> Pose:
-    return path[row, X], path[row, Y], path[row, HEADING]
 
 
 def blend(limits: Limits) -> float:
@@ -36,7 +32,7 @@ def add_arc(path: Floats, last: int, limits: Limits, curvature: float, distance:
     pieces = int(abs(distance) * ROWS_PER_LENGTH / limits.length + 0.999)
     for _ in range(min(pieces, len(path) - 1 - last)):
         path[last, CURVATURE], path[last, DIRECTION] = curvature, math.copysign(1.0, distance)
-        end = along_arc(pose_at(path, last), curvature, distance / pieces)
+        end = along_arc(pose_in(path, last), curvature, distance / pieces)
         last += 1
         path[last, X], path[last, Y], path[last, HEADING] = end
         path[last, CURVATURE], path[last, DIRECTION], path[last, GAP] = curvature, 0.0, 0.0
@@ -75,7 +71,7 @@ def leg_end(path: Floats, row: int, within: float) -> int:
 def set_speeds(path: Floats, last: int, grid: Grid, limits: Limits) -> None:
     """Notes each row's clearance, and the speed that this, the bend and the steering rate allow."""
     for row in range(last + 1):
-        path[row, GAP] = clearance(grid, limits, pose_at(path, row))
+        path[row, GAP] = clearance(grid, limits, pose_in(path, row))
         speed = limits.reverse_speed if path[row, DIRECTION] < 0 else limits.speed
         speed = min(speed, limits.speed * max(path[row, GAP] / comfort(limits), 0.1))
         path[row, SPEED] = min(speed, math.sqrt(limits.lateral_acceleration / max(abs(path[row, CURVATURE]), 1e-9)))
@@ -90,7 +86,7 @@ def first_trouble(path: Floats, row: int, last: int, grid: Grid, limits: Limits)
     """The first row that new hits have blocked, or the one after the last, and whether they have crowded any."""
     is_crowded = False
     for ahead in range(row + 1, last + 1):
-        gap = clearance(grid, limits, pose_at(path, ahead))
+        gap = clearance(grid, limits, pose_in(path, ahead))
         if gap < 0.7 * min(limits.margin, path[ahead, GAP]):
             return ahead, True
         is_crowded = is_crowded or gap < 0.6 * path[ahead, GAP]

@@ -1,0 +1,116 @@
+"""What a scenario's `map` means: settings for the quad's models, and a section of the report."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+
+from fmusmith_models.quad import Quad
+from fmusmith_models.quad.geometry import Floats
+from fmusmith_models.quad.maps import Map
+from fmusmith_models.quad.shared import Mapped, Pilot
+
+if TYPE_CHECKING:
+    from fmusmith_harness.results.result import Result
+
+# These keep the page small however long the run was.
+MOST_FRAMES, MOST_BEAMS, MOST_FOOTPRINTS = 500, 91, 3000
+
+
+def map_settings(model: type, path: Path) -> dict[str, Any]:
+    """The options and parameter values that the map gives a component of this class."""
+    field = Map.load(path)
+    settings = field.parameters() if issubclass(model, Mapped) else {}
+    if issubclass(model, Quad):
+        settings["initial_pose"] = list(field.start)
+    if issubclass(model, Pilot):
+        settings["goal"] = list(field.goal)
+    return settings
+
+
+def map_section(result: "Result", path: Path) -> str:
+    """The map, the path and the swept footprint, with an animation of the vehicle and its beams."""
+    field = Map.load(path)
+    # The run's own values, which the scenario may have set over the map's.
+    holder, pilot = _component(result, "border[1]"), _component(result, "goal_radius")
+    shapes = {
+        name: _array(result, f"{holder}.{name}") if holder else np.array(getattr(field, name))
+        for name in ("border", "circles", "boxes")
+    }
+    circles, boxes = shapes["circles"].reshape(-1, 3), shapes["boxes"].reshape(-1, 5)
+    size = shapes["border"] if shapes["border"].all() else np.array(field.border)
+    vehicle = _component(result, "initial_pose[3]", "wheelbase", "length", "width")
+    return _template().render(
+        name=path.name,
+        size=size.tolist(),
+        circles=circles[circles[:, 2] > 0].tolist(),
+        boxes=boxes[boxes[:, 2:4].min(axis=1) > 0].tolist(),
+        goal=_array(result, f"{pilot}.goal").tolist() if pilot else field.goal,
+        goal_radius=result.parameters.get(f"{pilot}.goal_radius", size.max() / 150),
+        motion=_motion(result, vehicle, pilot) if vehicle and _is_recorded(result, f"{vehicle}.pose", 3) else None,
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    source = Path(__file__).with_name("templates").joinpath("map.html").read_text(encoding="utf-8")
+    return jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+
+
+def _component(result: "Result", *parameters: str) -> str | None:
+    """The first that has these parameters, whatever its class is called."""
+    names = result.provenance["components"]
+    return next((name for name in names if all(f"{name}.{p}" in result.parameters for p in parameters)), None)
+
+
+def _array(result: "Result", name: str) -> Floats:
+    return np.array([value for key, value in result.parameters.items() if key.startswith(f"{name}[")], dtype=float)
+
+
+def _is_recorded(result: "Result", name: str, least: int = 1) -> bool:
+    return len(result.names.get(name, ())) >= least
+
+
+def _spread(count: int, most: int) -> Any:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _rounded(values: Floats, digits: int = 3) -> Any:
+    return np.nan_to_num(values).round(digits).tolist()
+
+
+def _motion(result: "Result", vehicle: str, pilot: str | None) -> dict[str, Any]:
+    frames = _spread(len(result.time), MOST_FRAMES)
+    rows = result.recording.rows()
+
+    def sampled(name: str) -> Floats:
+        return rows[frames][:, result.names.get(name, [])]
+
+    poses = np.nan_to_num(result[f"{vehicle}.pose"])
+    body = {name: result.parameters[f"{vehicle}.{name}"] for name in ("wheelbase", "length", "width")}
+    # Evenly along the path, and not in time, so that the footprints join up at any speed.
+    travelled = np.append(0, np.hypot(*np.diff(poses[:, :2], axis=0).T).cumsum())
+    marks = np.linspace(0, travelled[-1], int(min(8 * travelled[-1] / body["length"] + 2, MOST_FOOTPRINTS)))
+    motion = body | {
+        "trail": _rounded(np.column_stack([np.interp(marks, travelled, column) for column in poses.T])),
+        "time": _rounded(result.time[frames]),
+        "poses": _rounded(poses[frames]),
+        "speeds": _rounded(sampled(f"{vehicle}.speed"), 2),
+        "wheels": _rounded(sampled(f"{vehicle}.wheel_steering"), 2),
+        "track": result.parameters.get(f"{vehicle}.track", body["width"]),
+        "plans": _rounded(sampled(f"{pilot}.planned_path"), 2),
+        "angles": [],
+    }
+    laser = _component(result, "aperture", "mount_offset", "border[1]")
+    if laser and _is_recorded(result, f"{laser}.range", 2) and result.plan:
+        # Some of the beams may have been left out of the recording.
+        fan = [name for name in result.plan.members[laser].fmu.variables if name.startswith("range[")]
+        angles = np.linspace(-0.5, 0.5, len(fan)) * result.parameters[f"{laser}.aperture"]
+        recorded = [index for index, name in enumerate(fan) if f"{laser}.{name}" in result]
+        shown = _spread(len(recorded), MOST_BEAMS)
+        motion["angles"] = _rounded(angles[recorded][shown], 5)
+        motion["ranges"] = _rounded(sampled(f"{laser}.range")[:, shown], 2)
+        motion["mount"] = result.parameters[f"{laser}.mount_offset"]
+    return motion
