@@ -57,7 +57,7 @@ class Criterion:
         first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
         if times[0] > first + scenario.step or times[-1] < last - scenario.step:
             raise MisuseError(
-                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s only; set `after` and `before` to that"
+                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
             )
         return times, [table[1]] if is_plain_pair else [table[name] for name in names]
 

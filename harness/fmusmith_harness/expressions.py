@@ -56,10 +56,23 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "norm": (lambda *parts: np.sqrt(sum(np.sum(part * part, 1, keepdims=True) for part in parts)), None),
 }
 OPERATORS: dict[type, np.ufunc] = {
-    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Mod: np.remainder,
-    ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive, ast.Not: np.logical_not,
-    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal,
-    ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.And: np.logical_and, ast.Or: np.logical_or,
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Mod: np.remainder,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Not: np.logical_not,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
 }
 CONSTANTS = {"pi": math.pi, "true": 1.0, "false": 0.0}
 KEEPS_UNIT = ("abs", "min", "max", "sum", "norm", "hypot", "clip", "wrap_angle")

@@ -63,6 +63,7 @@ class FmuFile:
     default_step: float | None
     variables: dict[str, Scalar]
     units: dict[str, BaseUnit]
+    has_structured_names: bool
     # None for an FMU that fmusmith did not write.
     backend: str | None = None
     faults: list[str] = field(default_factory=list)
@@ -143,7 +144,7 @@ def _read(path: Path, stamp: object) -> FmuFile:
     except Exception as error:  # FMPy raises whatever the fault happens to cause.
         raise InputError(f"{path.name}: its description cannot be read ({error!r}); export it again") from None
     if export is None:
-        fmu.faults = _faults(fmu, root)
+        fmu.faults = description_faults(fmu)
     return fmu
 
 
@@ -180,6 +181,7 @@ def _describe(path: Path, description: Any, names: list[str]) -> FmuFile:
         float(step) if step else None,
         variables,
         units,
+        description.variableNamingConvention == "structured",
     )
 
 
@@ -215,8 +217,8 @@ def _add_annotation(fmu: FmuFile, export: ET.Element) -> None:
             by_reference[int(reference)].clocks = [clocks[int(index)] for index in instant.attrib["clocks"].split()]
 
 
-def _faults(fmu: FmuFile, root: ET.Element) -> list[str]:
-    """Those that a run can live with."""
+def description_faults(fmu: FmuFile) -> list[str]:
+    """What validation finds, and a run can live with. FMPy's own test of names takes minutes on a large FMU."""
     from fmpy.model_description import ValidationError
 
     faults = []
@@ -224,6 +226,6 @@ def _faults(fmu: FmuFile, root: ET.Element) -> list[str]:
         fmpy.read_model_description(fmu.path, validate=True, validate_model_structure=True)
     except ValidationError as error:
         faults += error.problems
-    if root.get("variableNamingConvention") == "structured":
+    if fmu.has_structured_names:
         faults += [f'"{name}" is not a structured name.' for name in fmu.variables if not STRUCTURED.fullmatch(name)]
     return faults

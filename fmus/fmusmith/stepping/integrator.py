@@ -90,6 +90,10 @@ class Integrator(Events):
                 self.stride = min(stride * min(5.0, 0.9 * self.growth(error + 1e-30)), self.MAX_STRIDE)
             if self.violation != 0 or self.crossed():
                 stride = self.locate(stride)
+                # The crossing may switch the derivative, and only a stride that ends just before it is then accurate.
+                if not self.error_share() <= 1.0 and stride > 8.0 * self.resolution() + 8e-15 * stride:
+                    self.stride = stride - (4.0 * self.resolution() + 4e-15 * stride)
+                    continue
             self.keep(until if stride == remaining else self.elapsed + stride)
             if self.violation != 0:
                 return self.fail(self.violation)

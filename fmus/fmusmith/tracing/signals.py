@@ -146,6 +146,9 @@ class SignalArray(np.ndarray[Any, Any]):
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(_checked(key))
 
+    def clip(self, min: Any = None, max: Any = None, *_: Any, **__: Any) -> Any:
+        return np.clip(self, min, max)
+
     def __setitem__(self, key: Any, value: Any) -> None:
         super().__setitem__(_checked(key), value)
 
@@ -165,6 +168,8 @@ def holds_signals(value: Any) -> bool:
 def kind_of(value: Any) -> type:
     if isinstance(value, Signal):
         return value.kind
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return kind_of(value.item())
     if isinstance(value, bool | np.bool_):
         return bool
     return int if isinstance(value, int | np.integer | enum.Enum) else float
@@ -174,6 +179,8 @@ def sx_of(value: Any) -> Any:
     """One element, as CasADi takes it."""
     if isinstance(value, Signal):
         return value.sx
+    if isinstance(value, np.ndarray) and not value.ndim:
+        return sx_of(value.item())
     if isinstance(value, enum.Enum):
         return float(number_of(value))
     if not isinstance(value, int | float | np.number | np.bool_):

@@ -95,7 +95,7 @@ def advance(
     clock: Any,
     integers: Any,
 ) -> None:
-    """Runs the table `steps` times, or up to the first failure. Unless `strict`, what is not finite is not passed on."""
+    """Runs the table `steps` times, or up to the first failure. Unless `strict`, a NaN is merely held back."""
     step = clock[p.NUMERATOR] / clock[p.DENOMINATOR]
     index = header[p.STEP_INDEX]
     values[0] = _time(clock, index)

@@ -117,8 +117,11 @@ def _located(value: Any, folder: Path) -> Any:
 class Workshop:
     """Builds each model once, however many components or cases use it."""
 
-    def __init__(self, target: str = "host", progress: Callable[[str], None] | None = None) -> None:
-        self.target, self.progress = target, progress
+    def __init__(
+        self, target: str = "host", progress: Callable[[str], None] | None = None, *, bake: bool = False
+    ) -> None:
+        """With `bake`, a component's parameters also become the defaults of its FMU."""
+        self.target, self.progress, self.bake = target, progress, bake
         self._built: dict[Any, FmuFile] = {}
 
     def members(self, scenario: ScenarioSpec) -> dict[str, Member]:
@@ -159,6 +162,8 @@ class Workshop:
                     cls = model if inspect.isclass(model) else type(model)
                     parameters = map_settings(cls, scenario.path(scenario.map)) | parameters
                 options, parameters = _split_settings(model, parameters, scenario.folder)
+                if self.bake:
+                    options |= {name: _located(value, scenario.folder) for name, value in parameters.items()}
             backend = component.backend or scenario.backend
             identity = (scenario.folder, component.model if isinstance(component.model, str | Path) else id(model))
             if (key := (identity, backend, pickled(options))) not in self._built:

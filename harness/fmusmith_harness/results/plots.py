@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
@@ -74,7 +74,7 @@ def draw(axes: Axes, plot: Plot, results: Sequence[tuple[str, "Result"]]) -> Non
     """Each result has a label, empty when it is alone. What one of them did not record is left out."""
     units: dict[str, None] = {}
     for number, (name, result) in enumerate(results):
-        with suppress(MisuseError) if name else suppress():
+        with suppress(MisuseError) if name else nullcontext():
             expressions = [Expression(text, result.find) for text in plot.signals]
             across = Expression(plot.x, result.find) if plot.x else None
             for expression in expressions:

@@ -79,7 +79,7 @@ def sweep(
 
 
 class _Planner:
-    """A case that only sets values shares the base plan; one that changes an option, the map or the times gets its own."""
+    """A case that only sets values shares the base plan; another option, map or time needs its own."""
 
     def __init__(self, scenario: Scenario, settings: list[dict[str, Any]], progress: Callable[[str], None]) -> None:
         self.name = uuid.uuid4().hex

@@ -1,12 +1,12 @@
 /* What Numba's code expects from its runtime. Temporaries come from blocks that the instance keeps and reuses, so a
-   step asks the system for memory only when it needs more than any step before it. */
+   step asks the system for memory only when it needs more than the reserve and than any step before it. */
 
 #define LARGEST_TEMPORARY ((size_t)1 << 31)
 #define INTERNAL __attribute__((visibility("hidden")))
 
 struct Block {
     Block *next, *next_free;
-    size_t size_class, padding;
+    size_t size_class, is_reserve;
 };
 
 /* The first five members are laid out as Numba reads them. */
@@ -31,18 +31,22 @@ static void give_back(Instance *self, Block *block) {
     self->free_blocks[block->size_class] = block;
 }
 
+static Block *new_block(Instance *self, size_t size_class) {
+    const size_t size = sizeof(Block) + ((size_t)1 << size_class), is_reserve = self->reserve_used + size <= RESERVE_BYTES;
+    Block *block = is_reserve ? (Block *)(self->reserve + self->reserve_used / 8) : malloc(size);
+    if (!block) return NULL;
+    self->reserve_used += is_reserve ? size : 0;
+    *block = (Block){self->blocks, NULL, size_class, is_reserve};
+    return self->blocks = block;
+}
+
 INTERNAL void *NRT_Allocate(size_t size) {
     Instance *self = running;
     const size_t size_class = (size_t)(64 - __builtin_clzll(size | 127));
     Block *block;
     if (size > LARGEST_TEMPORARY) return NULL;
-    if ((block = self->free_blocks[size_class])) {
-        self->free_blocks[size_class] = block->next_free;
-    } else if ((block = malloc(sizeof(Block) + ((size_t)1 << size_class)))) {
-        block->size_class = size_class;
-        block->next = self->blocks;
-        self->blocks = block;
-    }
+    if ((block = self->free_blocks[size_class])) self->free_blocks[size_class] = block->next_free;
+    else block = new_block(self, size_class);
     return block ? block + 1 : NULL;
 }
 
@@ -119,6 +123,6 @@ static void free_arena(Instance *self) {
     while (self->blocks) {
         Block *block = self->blocks;
         self->blocks = block->next;
-        free(block);
+        if (!block->is_reserve) free(block);
     }
 }

@@ -2,6 +2,7 @@
 
 #define MESSAGE_BYTES 2048
 #define SIZE_CLASSES 48
+#define RESERVE_BYTES (1 << 18)
 
 enum Category { LOG_EVENTS = 1, LOG_ERRORS = 2, LOG_ALL = 3 };
 
@@ -23,6 +24,7 @@ typedef struct {
     int categories;
     const char *failure_place, *failure_text; /* left by a compiled method */
     Block *blocks, *free_blocks[SIZE_CLASSES];
+    uint64_t reserve[HAS_ALGORITHM ? RESERVE_BYTES / 8 : 1], reserve_used;
     char texts[TEXTS][TEXT_BYTES];
     double seed[HAS_ALGORITHM ? 1 : FIRST_START + 1], pushed[HAS_ALGORITHM ? 1 : FIRST_START + 1];
 } Instance;

@@ -1,0 +1,1 @@
+"""What `fmusmith check` finds out about an FMU."""

@@ -1,0 +1,83 @@
+import math
+
+import control
+import numpy as np
+import pytest
+from scipy import signal
+
+from fmusmith import (
+    Input,
+    InputError,
+    Model,
+    Output,
+    Parameter,
+    SimulationError,
+    State,
+    equilibrium,
+    every,
+    linearize,
+    simulate,
+)
+from fmusmith.math import sin
+from specimens import Lag, Machine
+
+
+class Pendulum(Model):
+    length = Parameter(0.5, "m")
+    torque = Input(0.0, "N.m")
+    angle = State(0.0, "rad")
+    rate = State(0.0, "rad/s")
+    reach = Output("m")
+
+    def equations(self):
+        self.der(self.angle, self.rate)
+        self.der(self.rate, self.torque / self.length**2 - 9.81 / self.length * sin(self.angle))
+        self.reach = self.length * sin(self.angle)
+
+
+class Pi(Model):
+    error = Input(0.0)
+    integral = State(0.0)
+    command = Output()
+
+    @every(0.1)
+    def sample(self):
+        self.command = 2 * self.error + 3 * self.integral
+        self.integral += 0.1 * self.error
+
+
+def test_simulate_takes_inputs_as_functions_of_time():
+    run = simulate(Lag, 2.0, 1.0, inputs={"u": lambda time: time}, parameters={"x": 0.0})
+    assert run["x"] == pytest.approx([0, 0, 1 - math.exp(-1)], abs=1e-7)
+    with pytest.raises(InputError, match='did you mean "torque"'):
+        simulate(Pendulum, 1, inputs={"torqe": 1})
+
+
+def test_an_equilibrium_is_found_for_an_input_a_state_or_an_output():
+    holding = 9.81 * 0.5 * math.sin(0.4)
+    assert equilibrium(Pendulum, {"torque": holding})["angle"] == pytest.approx(0.4)
+    assert equilibrium(Pendulum, {"angle": 0.4}, free=["torque"])["torque"] == pytest.approx(holding)
+    assert equilibrium(Pendulum, {"reach": 0.5 * math.sin(0.4)}, free=["torque"])["torque"] == pytest.approx(holding)
+    assert equilibrium(Pendulum, guess={"angle": 3})["angle"] == pytest.approx(math.pi)
+    with pytest.raises(SimulationError, match="found no equilibrium .rate"):
+        equilibrium(Pendulum, {"torque": 100.0})
+
+
+def test_a_linearisation_is_exact_and_python_control_takes_it():
+    linear = linearize(Pendulum, equilibrium(Pendulum, {"angle": 2.0}, free=["torque"], parameters={"length": 2.0}))
+    assert isinstance(linear, signal.StateSpace) and linear.dt is None
+    assert pytest.approx(np.array([[0, 1], [-9.81 / 2 * math.cos(2), 0]]), abs=1e-15) == linear.A
+    assert (linear.B.tolist(), linear.C.tolist()) == ([[0], [0.25]], [[2 * math.cos(2), 0]])
+    assert (linear.state_names, linear.input_names, linear.output_names) == (["angle", "rate"], ["torque"], ["reach"])
+    system = control.ss(linear.A, linear.B, linear.C, linear.D, states=linear.state_names)
+    assert max(system.poles().real) == pytest.approx(math.sqrt(-9.81 / 2 * math.cos(2)))
+
+
+def test_a_sampled_model_and_a_held_one_give_discrete_systems():
+    linear = linearize(Pi)
+    assert [matrix.item() for matrix in (linear.A, linear.B, linear.C, linear.D)] == [1, 0.1, 3, 2]
+    assert (linear.dt, linear.state_names) == (0.1, ["integral"])
+    held = linearize(Lag, period=0.5)
+    assert (held.A.item(), held.B.item()) == pytest.approx((math.exp(-0.5), 1 - math.exp(-0.5)))
+    with pytest.raises(InputError, match="mixes rates"):
+        linearize(Machine)

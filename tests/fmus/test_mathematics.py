@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.spatial.transform import Rotation
+
+from fmusmith import Input, Model, Output, simulate
+from fmusmith import math as fm
+from support import Fmu
+
+UNARY = [np.sin, np.cos, np.tanh, np.arctan, np.abs, np.negative, np.sign, np.square, np.arcsinh, np.floor, np.ceil]
+UNARY += [
+    np.rint,
+    np.trunc,
+    np.radians,
+    lambda x: np.exp(np.tanh(x)),
+    lambda x: np.log1p(abs(x)),
+    lambda x: abs(x) ** 0.7,
+]
+BINARY = [np.add, np.subtract, np.multiply, np.minimum, np.maximum, np.hypot, lambda a, b: a / (1 + b * b)]
+BINARY += [lambda a, b: np.arctan2(a, 0.3 + b * b), lambda a, b: a % (0.7 + abs(b)), lambda a, b: a // (-0.7 - abs(b))]
+TERNARY = [lambda a, b, c: np.where((a > b) | ~(c <= 0.1), a, c), lambda a, b, c: np.clip(a, -abs(b), abs(c))]
+trees = st.recursive(
+    st.sampled_from([0, 1, 2, 0.37, -1.9]),
+    lambda inner: st.one_of(
+        st.tuples(st.sampled_from(group), *[inner] * count) for count, group in enumerate((UNARY, BINARY, TERNARY), 1)
+    ),
+    max_leaves=8,
+)
+
+
+def evaluate(tree, u):
+    if isinstance(tree, tuple):
+        return tree[0](*(evaluate(branch, u) for branch in tree[1:]))
+    return u[tree] if isinstance(tree, int) else np.float64(tree)
+
+
+@settings(max_examples=4, phases=[Phase.generate])
+@given(st.lists(trees, min_size=60, max_size=60), st.integers(0, 1000))
+def test_random_expressions_agree_between_native_python_and_numpy(forest, seed):
+    class Forest(Model):
+        u = Input(0.0, size=3)
+        y = Output(size=len(forest))
+
+        def equations(self):
+            self.y = [evaluate(tree, self.u) for tree in forest]
+
+    fmus = [Fmu(Forest, backend).start() for backend in ("native", "python")]
+    for u in np.random.default_rng(seed).normal(0, 2, (20, 3)):
+        for fmu in fmus:
+            assert fmu.step(1.0, u=u)["y"] == pytest.approx(
+                [float(evaluate(tree, u)) for tree in forest], rel=1e-11, abs=1e-12
+            )
+
+
+MATRIX = np.array([[0, 2, 1, 0.5], [3, 0, 0, 1], [1, 0, 4, 2], [0, 1, 1, 0]])
+ARRAY_FUNCTIONS = {
+    "products": lambda u: MATRIX @ u + u @ MATRIX + np.dot(u, u) + np.outer(u, u)[1] + u.dot(MATRIX),
+    "solve": lambda u: np.linalg.solve(MATRIX + np.diag(u) * np.array([0, 1, 1, 1]), u),
+    "inverse": lambda u: np.linalg.inv(u.reshape(2, 2)).ravel() * np.linalg.det(u.reshape(2, 2)),
+    "norms": lambda u: [np.linalg.norm(u), np.linalg.norm(u, 1), np.linalg.norm(u, np.inf), fm.norm([u[0], 1.0])],
+    "cross": lambda u: np.cross(u[:3], [1, 2, 3]) + np.cross(u[1:], u[:3]),
+    "reductions": lambda u: [u.sum(), np.prod(u), np.mean(u), u.mean(), np.max(u), u.min(), np.trace(u.reshape(2, 2))],
+    "searches": lambda u: [np.argmax(u), np.argmin(u), np.any(u > 1), np.all(u > 1), (u > 0).sum(), (u > -9).all()],
+    "shapes": lambda u: np.concatenate([np.roll(u, 1), np.flip(u), np.diff(u), np.stack([u, 2 * u]).T.ravel()]),
+    "stacks": lambda u: np.vstack([np.hstack([u[0], 1.0]), np.append(u[1], 2)]).ravel(),
+    "choices": lambda u: np.where(u > 0, u, 2 * u) + np.clip(u, -1, 1) + u.clip(0, 1) + np.round(u, 1),
+    "tables": lambda u: np.interp(u, [-1, 0, 0.5, 2], [3, 1, 4, 1]) + np.polyval([1, 2, 3], u),
+    "plain array": lambda u: np.sin(np.array([u[0], u[1]])) + np.zeros_like(u[:2]) + fm.cos([u[0], 1.0]),
+}
+
+
+@pytest.mark.parametrize("name", ARRAY_FUNCTIONS)
+def test_numpy_functions_work_on_signals(name):
+    u = np.array([0.3, -1.7, 2.4, 0.0])
+    expected = np.array(ARRAY_FUNCTIONS[name](u), dtype=float)
+
+    class Uses(Model):
+        u = Input(0.0, size=4)
+        y = Output(size=len(expected))
+
+        def equations(self):
+            self.y = ARRAY_FUNCTIONS[name](self.u)
+
+    assert simulate(Uses, 1, 1, inputs={"u": u})["y"][0] == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_limiter_does_not_hide_a_nan_and_a_choice_does():
+    class Root(Model):
+        u = Input(-1.0)
+        y = Output(size=3)
+
+        def equations(self):
+            self.y = [
+                fm.clip(fm.sqrt(self.u), 0, 1),
+                fm.where(self.u > 0, fm.sqrt(self.u), 5.0),
+                fm.interp(0, [self.u, -2], [1, 2]),
+            ]
+
+    assert Fmu(Root).start()["y"] == pytest.approx([np.nan, 5, np.nan], nan_ok=True)
+
+
+def test_rotations_equal_scipys():
+    turn, rate = Rotation.from_rotvec([0.3, -0.8, 0.5]), np.array([1.0, 2.0, -0.5])
+    quaternion = turn.as_quat(scalar_first=True)
+    assert fm.rotation_from_quaternion(2 * quaternion) == pytest.approx(turn.as_matrix())
+    assert fm.rotation_about(turn.as_rotvec() / turn.magnitude(), turn.magnitude()) == pytest.approx(turn.as_matrix())
+    assert fm.yaw_pitch_roll(turn.as_matrix()) == pytest.approx(turn.as_euler("ZYX"))
+    later = (turn * Rotation.from_rotvec(1e-7 * rate)).as_quat(scalar_first=True)
+    assert fm.quaternion_rate(quaternion, rate) == pytest.approx((later - quaternion) / 1e-7, abs=1e-6)
+
+
+def test_noise_has_its_distribution_and_no_correlation():
+    draws = np.arange(200_000)
+    noise = fm.normal(0, draws)
+    assert stats.kstest(noise, "norm").pvalue > 0.01
+    assert stats.kstest(fm.uniform(1, draws), "uniform").pvalue > 0.01
+    assert stats.kstest(fm.normal(draws, 0), "norm").pvalue > 0.01
+    for other in (
+        fm.normal(0, draws + 1),
+        fm.normal(0, draws + 2),
+        fm.normal(1, draws),
+        fm.normal(0, draws + 67108859),
+    ):
+        assert abs(np.corrcoef(noise, other)[0, 1]) < 4 / np.sqrt(len(draws))
