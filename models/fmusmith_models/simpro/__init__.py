@@ -1,0 +1,11 @@
+"""The SIMPRO driving-simulator platform (León Guerra, UCLV 2011). See docs/simpro.md."""
+
+from fmusmith_models.simpro.computed_torque import ComputedTorque
+
+# Not in __all__, where a model class would count as one to build.
+from fmusmith_models.simpro.design import PlatformDesign as PlatformDesign
+from fmusmith_models.simpro.kinematics import Kinematics
+from fmusmith_models.simpro.platform import SimproPlatform
+from fmusmith_models.simpro.reference import TiltReference, Waveform
+
+__all__ = ["ComputedTorque", "Kinematics", "SimproPlatform", "TiltReference", "Waveform"]
