@@ -16,7 +16,7 @@ QUICK, GUIDED, FINE, LAST_ATTEMPT = 0, 1, 2, 7
 QUICK_SAMPLES, PATIENCE = 3, 8
 MOST_STALLS = 12
 # Trouble far ahead is looked for only this often, in seconds.
-REVIEW_INTERVAL = 1.0
+REVIEW_INTERVAL = 2.0
 
 
 class Task(enum.Enum):
@@ -50,6 +50,7 @@ class Navigator(Pilot):
     directions = State(0.0, size=(2, Pilot.beams), hidden=True)
     old_ranges = State(0.0, size=Pilot.beams, hidden=True)
     poses = State(0.0, size=(4, 3), hidden=True)
+    scans = State(0, hidden=True)
     evidence = State(0.0, size=2, hidden=True)
     is_late = State(False, "", "Whether the scans have been found to arrive one period after their pose")
 
@@ -57,7 +58,7 @@ class Navigator(Pilot):
     doubts = State(0.0, size=(lambda options: options.cells // 2,) * 2, hidden=True)
     nodes = State(0.0, size=(search.MOST_NODES, search.COLUMNS), hidden=True)
     bins = State(0, size=search.BINS + 1, hidden=True)
-    queue = State(0.0, size=(lambda options: max(search.MOST_NODES, options.cells**2 // 2), 2), hidden=True)
+    queue = State(0.0, size=(lambda options: max(search.MOST_NODES, options.cells**2 // 5), 2), hidden=True)
     task = State(Task.FOLLOWING)
     attempt = State(0)
     expected = State(0.0, hidden=True)
@@ -79,7 +80,7 @@ class Navigator(Pilot):
         limits = self.limits()
         if not self.is_placed:
             self.place_grid()
-        ground = Grid(self.cell, self.nearest, self.struck, self.seen)
+        ground = Grid(self.cell, 1 / self.cell, self.nearest, self.struck, self.seen)
         pose = (self.pose[0] - self.corner[0], self.pose[1] - self.corner[1], self.pose[2])
         if not self.is_placed:
             self.set_out(ground, limits, pose)
@@ -155,7 +156,10 @@ class Navigator(Pilot):
         # Further out than this, something as wide as a cell could hide between two beams.
         resolved = max(self.cell * (self.beams - 1) / self.aperture, 2 * self.length)
         useful = gentle_stop(limits, self.max_speed) + 3 * self.length
-        grid.add_sight(ground, scan, pose_in(poses, int(self.is_late)), min(resolved, useful))
+        # Under way, ground stays in view for many scans, so the beams can take turns.
+        skip = 4 if abs(self.speed) > 0.4 * self.max_speed else 1
+        self.scans += 1
+        grid.add_sight(ground, scan, pose_in(poses, int(self.is_late)), min(resolved, useful), self.scans, skip)
 
     def advance(self, limits: Limits, pose: Pose) -> None:
         self.row = driving.locate(self.route, self.row, pose)
@@ -179,7 +183,7 @@ class Navigator(Pilot):
         end, before = pose_in(self.route, self.last_row), max(self.last_row - 1, 0)
         if self.task == Task.GUIDING:
             expected = max(self.expected, magnitude(goal[0] - end[0], goal[1] - end[1]))
-            most = 1.1 * expected + 8 * self.length if self.attempt == QUICK else math.inf
+            most = 1.03 * expected + 8 * self.length if self.attempt == QUICK else math.inf
             if guide.march(self.costs, self.doubts, self.queue, ground, limits, end, most):
                 self.task, self.samples_searched = Task.SEARCHING, 0
         elif self.task == Task.SEARCHING:
@@ -193,7 +197,7 @@ class Navigator(Pilot):
         """Whether a new plan is needed. If so, the path is cut where that plan is to begin."""
         is_due = self.time >= self.next_review
         commitment = self.commitment(limits)
-        near = self.row + int((3 * commitment / self.length + 4) * path.ROWS_PER_LENGTH)
+        near = self.row + int((2 * commitment / self.length + 3) * path.ROWS_PER_LENGTH)
         checked = self.last_row if is_due else min(near, self.last_row)
         blocked, is_crowded = path.first_trouble(self.route, self.row, checked, ground, limits)
         if is_due:
@@ -201,7 +205,7 @@ class Navigator(Pilot):
         is_at_rest = is_standing(limits, self.speed)
         is_spent = self.row == self.last_row and is_at_rest
         is_spent |= self.is_partial and path.leg_end(self.route, self.row, commitment + self.length) == self.last_row
-        if not (is_spent or blocked <= checked or (is_due and (is_crowded or self.plans == 0))):
+        if not (is_spent or is_crowded or (is_due and self.plans == 0)):
             return False
         self.is_from_rest = is_at_rest
         self.expected = self.route[self.last_row, path.ALONG] - self.route[self.row, path.ALONG]

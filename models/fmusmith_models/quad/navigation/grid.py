@@ -27,6 +27,7 @@ Laser = tuple[float, float, float, float]
 
 class Grid(NamedTuple):
     cell: float
+    per_metre: float
     nearest: Floats  # (0, 0), the grid's far corner, until a hit comes near.
     struck: NDArray[np.int64]  # A bit for each subcell that holds a hit.
     seen: NDArray[np.bool_]
@@ -43,8 +44,13 @@ def is_inside(grid: Grid, x: float, y: float, inset: float) -> bool:
     return inset <= min(x, y) and max(x, y) < len(grid.seen) * grid.cell - inset
 
 
+def _cell_of(grid: Grid, x: float, y: float) -> tuple[np.uint64, np.uint64]:
+    """Unsigned, which spares compiled code the test for an index that counts from the end."""
+    return np.uint64(int(x * grid.per_metre)), np.uint64(int(y * grid.per_metre))
+
+
 def nearest_hit(grid: Grid, x: float, y: float) -> tuple[float, float]:
-    column, row = int(x / grid.cell), int(y / grid.cell)
+    column, row = _cell_of(grid, x, y)
     return grid.nearest[column, row, 0], grid.nearest[column, row, 1]
 
 
@@ -76,34 +82,36 @@ def add_hits(grid: Grid, limits: Limits, scan: Scan, pose: Pose) -> None:
             column, row = int(x / grid.cell), int(y / grid.cell)
             bit = 1 << (int((x / grid.cell - column) * SUBCELLS) * SUBCELLS + int((y / grid.cell - row) * SUBCELLS))
             if not grid.struck[column, row] & bit:
+                # Far from a cell, its first hit stands well enough for the others.
+                _spread(grid, x, y, reach // 2 if grid.struck[column, row] else reach)
                 grid.struck[column, row] |= bit
-                _spread(grid, x, y, reach)
 
 
 def _spread(grid: Grid, x: float, y: float, reach: int) -> None:
     """Offers a new hit to the cells within reach."""
     nearest, middle_column, middle_row = grid.nearest, int(x / grid.cell), int(y / grid.cell)
     for column in range(max(middle_column - reach, 0), min(middle_column + reach + 1, len(nearest))):
-        centre_x = (column + 0.5) * grid.cell
-        for row in range(max(middle_row - reach, 0), min(middle_row + reach + 1, len(nearest))):
+        centre_x, rows = (column + 0.5) * grid.cell, int(math.sqrt(reach**2 - (column - middle_column) ** 2)) + 1
+        for row in range(max(middle_row - rows, 0), min(middle_row + rows + 1, len(nearest))):
             centre_y = (row + 0.5) * grid.cell
             known = (nearest[column, row, 0] - centre_x) ** 2 + (nearest[column, row, 1] - centre_y) ** 2
             if (x - centre_x) ** 2 + (y - centre_y) ** 2 < known:
                 nearest[column, row, 0], nearest[column, row, 1] = x, y
 
 
-def add_sight(grid: Grid, scan: Scan, pose: Pose, sight: float) -> None:
-    """Marks the cells that the beams cross, up to the distance `sight`."""
+def add_sight(grid: Grid, scan: Scan, pose: Pose, sight: float, first: int, skip: int) -> None:
+    """Marks the cells that every `skip`-th beam crosses, up to the distance `sight`."""
     x, y, cosine, sine = laser_at(scan, pose)
-    seen, stride = grid.seen, 0.7
-    x, y, cells = x / grid.cell, y / grid.cell, len(seen)
-    for beam in range(len(scan.ranges)):
+    seen, stride = grid.seen, 0.8 * grid.cell
+    side = len(seen) * grid.cell
+    sight = min(sight, scan.max_range, min(x, y, side - x, side - y) - grid.cell)
+    for beam in range(first % skip, len(scan.ranges), skip):
         if scan.ranges[beam] > 0:
             east, north = into_frame(scan.directions[0, beam], scan.directions[1, beam], cosine, -sine)
-            for step in range(int(min(scan.ranges[beam], scan.max_range, sight) / (stride * grid.cell)) + 1):
-                column, row = int(x + step * stride * east), int(y + step * stride * north)
-                if 0 <= column < cells and 0 <= row < cells:
-                    seen[column, row] = True
+            along_x, along_y = x, y
+            for _ in range(math.ceil(min(scan.ranges[beam], sight) / stride)):
+                seen[_cell_of(grid, along_x, along_y)] = True
+                along_x, along_y = along_x + stride * east, along_y + stride * north
 
 
 def add_standing_place(grid: Grid, limits: Limits, pose: Pose, behind: float) -> None:
@@ -118,7 +126,7 @@ def add_standing_place(grid: Grid, limits: Limits, pose: Pose, behind: float) ->
                 front - length * along / along_count, width * (across / across_count - 0.5), cosine, -sine
             )
             if is_inside(grid, pose[0] + x, pose[1] + y, 0.0):
-                grid.seen[int((pose[0] + x) / grid.cell), int((pose[1] + y) / grid.cell)] = True
+                grid.seen[_cell_of(grid, pose[0] + x, pose[1] + y)] = True
 
 
 def clearance(grid: Grid, limits: Limits, pose: Pose) -> float:
@@ -177,7 +185,7 @@ def is_seen(grid: Grid, limits: Limits, pose: Pose, direction: float) -> bool:
             along -= grid.cell
         east, north = into_frame(along, OUTLINE[probe, 1] * limits.width, cosine, -sine)
         x, y = pose[0] + east, pose[1] + north
-        if not grid.seen[int(x / grid.cell), int(y / grid.cell)] and room(grid, x, y) > grid.cell / 2:
+        if not grid.seen[_cell_of(grid, x, y)] and room(grid, x, y) > grid.cell / 2:
             return False
     return True
 

@@ -19,12 +19,13 @@ DOUBT_COST = 30.0
 
 def _slowness(grid: Grid, limits: Limits, column: int, row: int) -> float:
     """The cost of a metre through the roomiest cell of a block."""
+    hit_x, hit_y = grid.nearest[2 * column, 2 * row, 0], grid.nearest[2 * column, 2 * row, 1]
+    if hit_x == 0 and hit_y == 0:
+        return 1.0
     widest = 0.0
     for cell in range(4):
         x, y = (2 * column + 0.5 + (cell & 1)) * grid.cell, (2 * row + 0.5 + (cell >> 1)) * grid.cell
         widest = max(widest, room(grid, x, y))
-        if widest > 2 * limits.width + limits.margin:
-            return 1.0
     gap = widest - min(limits.width, limits.length) / 2
     if gap < limits.margin - 0.6 * grid.cell:
         return math.inf
@@ -42,7 +43,7 @@ def restart(guide: Floats, queue: Floats, grid: Grid, limits: Limits, goal: tupl
             distance = magnitude((column + 0.5) * block - goal[0], (row + 0.5) * block - goal[1])
             if distance <= radius and _slowness(grid, limits, column, row) < math.inf:
                 guide[column, row] = distance
-                heap.push(queue, distance, column * size + row)
+                heap.push(queue, distance, column << 16 | row)
 
 
 def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limits, start: Pose, most: float) -> bool:
@@ -52,7 +53,7 @@ def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limi
         if heap.is_empty(queue):
             return True
         cost, item = heap.pop(queue)
-        from_column, from_row = divmod(item, size)
+        from_column, from_row = item >> 16, item & 0xFFFF
         to_start = magnitude((2 * from_column + 1) * grid.cell - start[0], (2 * from_row + 1) * grid.cell - start[1])
         if cost > guide[from_column, from_row] or cost + to_start > most:
             continue
@@ -69,7 +70,7 @@ def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limi
                 new = (cost + beside + math.sqrt(2 * step * step - (cost - beside) ** 2)) / 2
             if new < guide[column, row]:
                 guide[column, row] = new
-                heap.push(queue, new, column * size + row)
+                heap.push(queue, new, column << 16 | row)
     return False
 
 
