@@ -83,17 +83,17 @@ def _rounded(values: Floats, digits: int = 3) -> Any:
 
 def _motion(result: "Result", vehicle: str, pilot: str | None) -> dict[str, Any]:
     frames = _spread(len(result.time), MOST_FRAMES)
-    rows = result.recording.rows()
+    rows: Floats = result.recording.rows()[frames]
 
     def sampled(name: str) -> Floats:
-        return rows[frames][:, result.names.get(name, [])]
+        return rows.take(result.names.get(name, []), axis=1)
 
     poses = np.nan_to_num(result[f"{vehicle}.pose"])
     body = {name: result.parameters[f"{vehicle}.{name}"] for name in ("wheelbase", "length", "width")}
     # Evenly along the path, and not in time, so that the footprints join up at any speed.
     travelled = np.append(0, np.hypot(*np.diff(poses[:, :2], axis=0).T).cumsum())
     marks = np.linspace(0, travelled[-1], int(min(8 * travelled[-1] / body["length"] + 2, MOST_FOOTPRINTS)))
-    motion = body | {
+    motion: dict[str, Any] = body | {
         "trail": _rounded(np.column_stack([np.interp(marks, travelled, column) for column in poses.T])),
         "time": _rounded(result.time[frames]),
         "poses": _rounded(poses[frames]),

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from fmusmith import InputError, read_table
 from fmusmith.errors import suggest
 from fmusmith.files import write_text
-from fmusmith_models.quad.geometry import Box, magnitude, point_to_box
+from fmusmith_models.quad.geometry import Box, point_to_box
 
 MOST_OBSTACLES = 16_384
 LARGEST_FILE = 8 << 20
@@ -166,7 +166,8 @@ def _validated(kind: Any, name: str, fields: Any) -> Any:
 def _complaint(error: ValidationError, *within: str) -> str:
     # A misspelt key is the cause of the missing one.
     first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    name, *inner = (*within, *first["loc"])
+    keys: list[int | str] = [*within, *first["loc"]]
+    name, *inner = keys
     if name not in FORMS:
         return f'a map has no "{name}"; {suggest(str(name), FORMS)}'
     place = str(name) + "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in inner)
@@ -205,7 +206,7 @@ def _read_obstacles(
             float(columns[name][row]) if name in columns else 0.0
             for name in ("x", "y", "radius", "length", "width", "angle")
         )
-        if radius > 0 and magnitude(length, width) == 0:
+        if radius > 0 and length == width == 0:
             circles.append((x + shift[0], y + shift[1], radius))
         elif radius == 0 and min(length, width) > 0:
             boxes.append((x + shift[0], y + shift[1], length, width, angle))

@@ -13,7 +13,8 @@ from fmusmith_models.quad.shared import Pilot
 # The attempts at one plan: briefly and with no long detour, over the whole grid, then finely, and finely again after
 # each place that the search could not pass has been put in doubt.
 QUICK, GUIDED, FINE, LAST_ATTEMPT = 0, 1, 2, 7
-QUICK_SAMPLES, PATIENCE = 3, 8
+# Seconds of searching before a quick attempt ends, and before a longer one settles for part of the way.
+QUICK_TIME, PATIENCE = 0.15, 0.4
 MOST_STALLS = 12
 # Trouble far ahead is looked for only this often, in seconds.
 REVIEW_INTERVAL = 2.0
@@ -169,7 +170,7 @@ class Navigator(Pilot):
 
     def commitment(self, limits: Limits) -> float:
         """The stretch of path that is kept while the rest is planned again."""
-        return gentle_stop(limits, self.speed) + (QUICK_SAMPLES + 2) * abs(self.speed) * limits.period
+        return gentle_stop(limits, self.speed) + math.fabs(self.speed) * (QUICK_TIME + 2 * max(limits.period, 0.05))
 
     def plan(self, ground: Grid, limits: Limits, pose: Pose) -> None:
         """Does one sample's share of the planning, so that no sample takes long."""
@@ -223,7 +224,8 @@ class Navigator(Pilot):
         self, outcome: int, tree: search.Tree, ground: Grid, limits: Limits, goal: tuple[float, float, float]
     ) -> None:
         # Far walls are seen as rows of points, whose gaps mislead the guide. Driving nearer settles that sooner.
-        self.is_partial = outcome == search.PAUSED and self.attempt > QUICK and self.samples_searched == PATIENCE
+        is_impatient = self.samples_searched == self.samples_in(PATIENCE)
+        self.is_partial = outcome == search.PAUSED and self.attempt > QUICK and is_impatient
         if self.is_partial:
             outcome = search.lookout(tree, limits) or outcome
         if outcome > 0:
@@ -231,7 +233,7 @@ class Navigator(Pilot):
             path.set_speeds(self.route, self.last_row, ground, limits)
             self.task = Task.FOLLOWING
             self.plans += 1
-        elif outcome == search.PAUSED and (self.attempt > QUICK or self.samples_searched < QUICK_SAMPLES):
+        elif outcome == search.PAUSED and (self.attempt > QUICK or self.samples_searched < self.samples_in(QUICK_TIME)):
             pass
         elif self.attempt == GUIDED:
             self.attempt, self.samples_searched = FINE, 0
@@ -247,6 +249,9 @@ class Navigator(Pilot):
         else:
             # The vehicle stops at the end of what it has, and tries again with what it sees from there.
             self.task = Task.FOLLOWING
+
+    def samples_in(self, seconds: float) -> int:
+        return max(int(seconds / self.period + 0.5), 1)
 
     def stall(self, pose: Pose) -> None:
         """The path leads onto ground that is unseen or too tight: drops it, so that the next plan starts here."""

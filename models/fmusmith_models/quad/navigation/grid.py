@@ -28,7 +28,7 @@ Laser = tuple[float, float, float, float]
 class Grid(NamedTuple):
     cell: float
     per_metre: float
-    nearest: Floats  # (0, 0), the grid's far corner, until a hit comes near.
+    nearest: Floats  # (0, 0), a corner of the grid, until a hit comes near.
     struck: NDArray[np.int64]  # A bit for each subcell that holds a hit.
     seen: NDArray[np.bool_]
 

@@ -11,7 +11,7 @@ from fmusmith_models.quad.navigation import heap
 from fmusmith_models.quad.navigation.grid import Grid, room
 from fmusmith_models.quad.navigation.limits import Limits, crowding
 
-BLOCKS_PER_SAMPLE = 30_000
+BLOCKS_PER_SECOND = 600_000
 NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1))
 SQUEEZE_COST = 40.0
 DOUBT_COST = 30.0
@@ -19,8 +19,7 @@ DOUBT_COST = 30.0
 
 def _slowness(grid: Grid, limits: Limits, column: int, row: int) -> float:
     """The cost of a metre through the roomiest cell of a block."""
-    hit_x, hit_y = grid.nearest[2 * column, 2 * row, 0], grid.nearest[2 * column, 2 * row, 1]
-    if hit_x == 0 and hit_y == 0:
+    if grid.nearest[2 * column, 2 * row, 0] == 0:  # No hit has come near.
         return 1.0
     widest = 0.0
     for cell in range(4):
@@ -49,7 +48,7 @@ def restart(guide: Floats, queue: Floats, grid: Grid, limits: Limits, goal: tupl
 def march(guide: Floats, doubts: Floats, queue: Floats, grid: Grid, limits: Limits, start: Pose, most: float) -> bool:
     """One sample's share of the work; true when it has covered all routes from `start` that cost less than `most`."""
     size = len(guide)
-    for _ in range(BLOCKS_PER_SAMPLE):
+    for _ in range(math.ceil(BLOCKS_PER_SECOND * limits.period)):
         if heap.is_empty(queue):
             return True
         cost, item = heap.pop(queue)

@@ -15,7 +15,7 @@ from fmusmith_models.quad.navigation.limits import LOCK_RESERVE, Limits, comfort
 
 MOST_NODES = 120_000
 BINS = 1 << 18
-EXPANSIONS_PER_SAMPLE = 500
+EXPANSIONS_PER_SECOND = 10_000
 
 # The columns of a node. The arc that ends at it has CURVATURE and the signed DISTANCE.
 X, Y, HEADING, CURVATURE, DISTANCE, COST, GAP, PARENT, BIN, CLOSED, REMAINING = range(11)
@@ -138,7 +138,7 @@ def grow(tree: Tree, grid: Grid, limits: Limits, query: Query) -> int:
     nodes = tree.nodes
     lock = (1 - LOCK_RESERVE) * math.tan(limits.steering) / limits.wheelbase
     stride = min(limits.length / (3 if query.is_fine else 2), 0.6 / lock)
-    for _ in range(EXPANSIONS_PER_SAMPLE):
+    for _ in range(math.ceil(EXPANSIONS_PER_SECOND * limits.period)):
         node = 0
         while node == 0 or nodes[node, CLOSED]:
             if heap.is_empty(tree.queue):

@@ -24,7 +24,7 @@ def _misfit(scan: Scan, old_ranges: Floats, aperture: float, beam: int, laser: L
     before, after = old_ranges[int(position)], old_ranges[int(position) + 1]
     if not abs(after - before) < 0.1 * before:
         return math.inf
-    return abs(before + (after - before) * (position - int(position)) - magnitude(ahead, left))
+    return math.fabs(before + (after - before) * (position - int(position)) - magnitude(ahead, left))
 
 
 def weigh(evidence: Floats, scan: Scan, old_ranges: Floats, aperture: float, poses: Floats, cap: float) -> bool:
