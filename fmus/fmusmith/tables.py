@@ -97,7 +97,10 @@ def read_table(path: str | Path) -> Table:
     separator, first = _find_data(head[:LINES_INSPECTED], source)
     # A faulty first row is data to complain about, not a title to skip.
     above = [number for number in range(first) if _cells(head[number], separator)]
-    while above and NUMBER.fullmatch(_cells(head[above[-1]], separator)[0]):
+    while above:
+        numeric = [bool(NUMBER.fullmatch(cell)) for cell in _cells(head[above[-1]], separator)]
+        if not (numeric[0] or (len(above) > 1 and 2 * sum(numeric) > len(numeric))):
+            break
         first = above.pop()
 
     lines = pl.Series("text", text.split("\n")[first:]).to_frame().with_row_index("line", first + 1)
