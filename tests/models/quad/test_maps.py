@@ -60,6 +60,7 @@ def test_a_table_adds_circles_and_boxes(tmp_path, table):
         (ENDS + "table.file = 'none.csv'", "", "none.csv: No such file"),
         (ENDS + "table.file = 'obstacles.csv'", "x,y,radius\n5,5,1\n", "start .* inside an obstacle"),
         (ENDS + "table.file = 'obstacles.csv'", "x,y,radius\n9,9,1\n20,20,0\n", "csv:3: give either a positive radius"),
+        (ENDS + "table.file = 'obstacles.csv'", "x,y,radius\nn/a,9,1\n20,20,1\n", 'csv:2: .*"n/a" is not a number'),
         (ENDS + "table.file = 'obstacles.csv'", "x,y,length,width,yaw\n20,20,2,1,1\n", 'rename "yaw"'),
     ],
 )
