@@ -2,10 +2,15 @@
 
 import atexit
 import ctypes
+import io
 import shutil
+import sys
 import tempfile
+import time
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import fmpy
 import numpy as np
@@ -89,3 +94,26 @@ class Fmu:
             assert error.status >= fmi2.fmi2Error
             return "\n".join(self.messages)
         raise AssertionError("the call did not fail")
+
+
+COMMAND = [sys.executable, "-m", "fmusmith_harness"]
+
+
+def command(*arguments):
+    """Runs `fmusmith` in this process; gives its exit status and all that it printed."""
+    from fmusmith_harness.cli import main
+
+    printed = io.StringIO()
+    with mock.patch("sys.argv", ["fmusmith", *map(str, arguments)]), redirect_stdout(printed), redirect_stderr(printed):
+        try:
+            main()
+        except SystemExit as end:
+            return end.code, printed.getvalue()
+    raise AssertionError("the command gave no exit status")
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

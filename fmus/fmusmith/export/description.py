@@ -8,6 +8,7 @@ from fmusmith.errors import InputError, MisuseError
 from fmusmith.export.units import DEGREES, DEGREES_PER_RADIAN, base_unit
 from fmusmith.language.variables import Enumeration, Variable, decode_text
 from fmusmith.program import Program
+from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
 from fmusmith.version import __version__
 
 TOOL = "fmusmith"
@@ -62,7 +63,7 @@ def model_description(program: Program, guid: str, backend: str) -> bytes:
     for name, description in LOG_CATEGORIES.items():
         add(categories, "Category", name=name, description=description)
     periods = [float(clock.period.start[0]) for clock in program.clocks]
-    add(root, "DefaultExperiment", startTime=0.0, stepSize=min(periods, default=None))
+    add(root, "DefaultExperiment", startTime=0.0, tolerance=DEFAULT_TOLERANCE, stepSize=min(periods, default=None))
     _add_annotation(root, program, backend)
     indices = {slot: index for index, slot in enumerate(program.owners, 1)}
     variables = add(root, "ModelVariables")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fmusmith_harness.cli import fmus, maps, runs
+from fmusmith_harness.cli import fmus, maps, replays, runs, simpro
 from fmusmith_harness.cli.common import BAD_INPUT, INTERRUPTED, SIMULATION_FAILED, complain
 
 app = typer.Typer(
@@ -25,7 +25,9 @@ app.command()(runs.sweep)
 app.command()(runs.ssp)
 app.command("list")(runs.list_bundled)
 app.command()(runs.copy)
+app.command()(replays.replay)
 app.command("map")(maps.write_map)
+app.command("simpro")(simpro.analyse)
 
 
 def main() -> None:

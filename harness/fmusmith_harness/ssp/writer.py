@@ -30,6 +30,8 @@ def write_ssp(scenario: ScenarioSpec, path: Path, target: str = "all", progress:
     plan = make_plan(scenario, Workshop(target, lambda text: progress(text, 0.0), bake=True))
     if scenario.method != "jacobi":
         progress('other tools delay each connection by a step; method = "jacobi" shows here what they will give', NOTE)
+    if scaled := [link.text for link in plan.wiring.links if (link.gain, link.offset) != (1, 0)]:
+        progress(f"OMSimulator ignores the gain, offset or unit conversion of {scaled[0]}; do it inside a model", NOTE)
     names = {name: re.sub(r"\W", "_", name, flags=re.ASCII) for name in plan.members}
     if len(set(names.values())) < len(names):
         raise InputError(

@@ -1,0 +1,89 @@
+import math
+import zipfile
+
+import pytest
+from lxml import etree
+
+from fmusmith import InputError
+from fmusmith.export.archive import write_archive
+from fmusmith.native.zig import package_folder
+from fmusmith_harness import Scenario
+from fmusmith_harness.ssp.namespaces import NAMESPACES
+from fmusmith_harness.ssp.writer import write_ssp
+from specimens import Gain, Lag, Machine
+from support import built
+
+XMLNS = " ".join(f'xmlns:{prefix}="{NAMESPACES[prefix]}"' for prefix in ("ssd", "ssc", "ssv"))
+
+
+def test_a_written_archive_is_valid_and_runs_to_the_same_results(tmp_path):
+    components = {"machine": {"model": Machine, "parameters": {"gear": "HIGH", "levels": [1, 2, 3]}}, "gain": Gain}
+    connections = {"gain.u": {"from": "machine.angle", "gain": -0.2, "offset": 0.1}, "machine.torque": "gain.y"}
+    scenario = Scenario(start=1, stop=2, step=0.05, components=components, connections=connections)
+    path = write_ssp(scenario, tmp_path / "loop.ssp", "host")
+    schema = etree.XMLSchema(file=str(package_folder("fmpy") / "ssp" / "schema" / "SystemStructureDescription.xsd"))
+    schema.assertValid(etree.fromstring(zipfile.ZipFile(path).read("SystemStructure.ssd")))
+    assert Scenario.load(path).run().to_polars().equals(scenario.run().to_polars())
+    with pytest.raises(InputError, match="cannot express timed changes"):
+        write_ssp(scenario.changed(changes=[{"time": 1, "set": {"gain.k": 1}}]), path)
+
+
+def values(**numbers):
+    entries = "".join(f'<ssv:Parameter name="{n}"><ssv:Real value="{v}"/></ssv:Parameter>' for n, v in numbers.items())
+    return f'<ssv:ParameterSet {XMLNS} version="1.0" name="set"><ssv:Parameters>{entries}</ssv:Parameters></ssv:ParameterSet>'
+
+
+NESTED = f"""<ssd:SystemStructureDescription {XMLNS} version="1.0" name="theirs"><ssd:System name="root">
+<ssd:ParameterBindings><ssd:ParameterBinding source="resources/outer.ssv"><ssd:ParameterMapping>
+  <ParameterMapping><MappingEntry source="half" target="inner.factor"><ssc:LinearTransformation factor="2"/></MappingEntry>
+  </ParameterMapping></ssd:ParameterMapping></ssd:ParameterBinding></ssd:ParameterBindings>
+<ssd:Elements>
+  <ssd:Component name="lag" source="resources/Lag.fmu">
+    <ssd:Connectors><ssd:Connector name="x" kind="output"><ssc:Real unit="m"/></ssd:Connector></ssd:Connectors>
+    <ssd:ParameterBindings><ssd:ParameterBinding><ssd:ParameterValues>{values(a=-9, x=2)}</ssd:ParameterValues>
+    </ssd:ParameterBinding></ssd:ParameterBindings></ssd:Component>
+  <ssd:System name="inner">
+    <ssd:Connectors><ssd:Connector name="in" kind="input"><ssc:Real unit="cm"/></ssd:Connector>
+      <ssd:Connector name="factor" kind="parameter"/></ssd:Connectors>
+    <ssd:Elements><ssd:Component name="gain" source="resources/the%20gain.fmu"/></ssd:Elements>
+    <ssd:Connections>
+      <ssd:Connection startConnector="in" endElement="gain" endConnector="u"><ssc:LinearTransformation offset="1"/></ssd:Connection>
+      <ssd:Connection startConnector="factor" endElement="gain" endConnector="k"/></ssd:Connections></ssd:System>
+</ssd:Elements>
+<ssd:Connections><ssd:Connection endElement="lag" endConnector="x" startElement="inner" startConnector="in">
+  <ssc:LinearTransformation factor="3"/></ssd:Connection></ssd:Connections>
+</ssd:System><ssd:DefaultExperiment stopTime="2"/></ssd:SystemStructureDescription>"""
+
+
+def theirs(tmp_path, description=NESTED):
+    files = {
+        "SystemStructure.ssd": description.encode(),
+        "resources/outer.ssv": values(**{"lag.a": -1, "half": 2.5, "spare": 0}).encode(),
+    }
+    files |= {"resources/Lag.fmu": built(Lag).read_bytes(), "resources/the gain.fmu": built(Gain).read_bytes()}
+    return Scenario.load(write_archive(tmp_path / "theirs.ssp", files))
+
+
+def test_nested_systems_parameter_sets_units_and_transformations(tmp_path):
+    result = theirs(tmp_path).run(settings={"step": 0.5})
+    assert result["lag.x"][-1] == pytest.approx(2 * math.exp(-2))
+    assert result["inner.gain.y"][-1] == pytest.approx(5 * (3 * 100 * 2 * math.exp(-1.5) + 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("resources/Lag.fmu", "../Lag.fmu", "neither a system nor an FMU inside"),
+        ('endConnector="u"', 'endConnector="v"', "which its FMU does not have"),
+        ('unit="cm"', 'unit="kg"', "cannot convert m to kg"),
+        ('stopTime="2"', 'stopTime="two"', "is no number"),
+        (
+            "<ssd:Elements>\n",
+            "<ssd:Elements>" + '<ssd:System name="s"><ssd:Elements>' * 40 + "</ssd:Elements></ssd:System>" * 40,
+            "32 deep",
+        ),
+    ],
+)
+def test_a_faulty_archive_is_refused(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        theirs(tmp_path, NESTED.replace(old, new))

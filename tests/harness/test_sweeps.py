@@ -1,0 +1,108 @@
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from fmusmith import InputError
+from fmusmith_harness import Scenario, sweep
+from fmusmith_harness.spec import Sweep
+from fmusmith_harness.sweeps.cases import list_cases
+from specimens import Lag
+from support import COMMAND, command, wait_until
+
+FINAL = {"name": "final", "expression": "lag.x", "measure": "final", "max": 0.5}
+
+
+@pytest.fixture
+def decay():
+    return Scenario(stop=1, step=0.01, components={"lag": Lag}, checks=[FINAL])
+
+
+def test_a_grid_and_random_draws_give_one_table_and_a_report(decay, tmp_path):
+    decay.save(tmp_path / "decay.toml")
+    arguments = ("--grid", "lag.a=-2:0:3", "--grid", "stop=1,2", "--random", "lag.x=uniform:0.9,1.1", "--samples", "4")
+    status, printed = command("sweep", tmp_path / "decay.toml", "-o", tmp_path, *arguments)
+    table = pl.read_csv(tmp_path / "sweep.csv")
+    assert status == 1 and "16 of 24 cases passed" in printed
+    expected = table["lag.x"] * (table["lag.a"] * table["stop"]).exp()
+    assert table["final"].to_list() == pytest.approx(expected.to_list())
+    assert table["outcome"].to_list() == ["pass" if value <= 0.5 else "fail" for value in expected]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Envelopes" in page and f"case {table['case'][table['final'].arg_max()]}" in page
+
+
+def test_draws_depend_on_the_seed_alone():
+    law = {"a": {"normal": [1, 2]}}
+    first = list_cases(Sweep(random=law, samples=5, seed=3))
+    longer = list_cases(Sweep(random=law | {"b": {"integers": [1, 2]}}, samples=50, seed=3))
+    assert [case["a"] for case in first] == [case["a"] for case in longer[:5]]
+    assert {case["b"] for case in longer} == {1, 2} and first != list_cases(Sweep(random=law, samples=5, seed=4))
+
+
+def test_a_slip_is_refused_before_any_case_runs(decay):
+    with pytest.raises(InputError, match='did you mean "a"'):
+        sweep(decay, grid={"lag.aa": [1]})
+    with pytest.raises(InputError, match="the limit is 1000000"):
+        sweep(decay, grid={"lag.a": range(2000), "lag.b": range(2000)})
+
+
+def test_a_case_that_fails_hangs_or_crashes_costs_only_itself(vendor):
+    scenario = Scenario(stop=1, step=0.1, timeout=1, components={"vendor": vendor})
+    result = sweep(scenario, grid={"vendor.fault": [0, 1, 0, 2, 0, 7, 0, math.inf, 0]}, jobs=1)
+    assert [case.outcome for case in result.cases] == ["pass", "error"] * 4 + ["pass"]
+    for case, cause in zip(
+        result.cases[1::2], ("t = 0.5 s: vendor: it crashed", "it hangs", "licence", "must be finite")
+    ):
+        assert cause in case.failure
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, getattr(signal, "SIGKILL", signal.SIGTERM)])
+def test_an_interrupted_sweep_resumes_and_a_changed_one_starts_again(decay, tmp_path, ending):
+    slow = decay.changed(step=2e-6, sweep={"grid": {"lag.a": [-1 - index / 10 for index in range(24)]}})
+    slow.save(tmp_path / "slow.toml")
+    journal = tmp_path / "out" / "sweep.journal"
+    process = subprocess.Popen(
+        [*COMMAND, "sweep", "slow.toml", "-j", "1"], cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}
+    )
+    wait_until(lambda: journal.exists() and journal.stat().st_size)
+    process.send_signal(ending)
+    assert process.wait(60) in (130, -ending)
+    status, printed = command("sweep", tmp_path / "slow.toml", "-o", tmp_path / "out")
+    table = pl.read_csv(tmp_path / "out" / "sweep.csv")
+    assert status == 0 and "resuming" in printed
+    assert table["final"].to_list() == pytest.approx(table["lag.a"].exp().to_list()) and len(table) == 24
+    assert "resuming" not in command("sweep", tmp_path / "slow.toml", "-o", tmp_path / "out", "--set", "step=0.1")[1]
+
+
+def test_a_cluster_whose_workers_share_no_disk_gives_the_same_table(decay, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    dask, address = [sys.executable, "-m", "dask"], f"tcp://127.0.0.1:{port}"
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    processes = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *quiet], cwd=tmp_path)]
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+        own_disk = os.environ | {"FMUSMITH_CACHE": str(tmp_path / name), "TMPDIR": str(tmp_path / name)}
+        processes.append(
+            subprocess.Popen(
+                [*dask, "worker", address, "--nthreads", "1", "--no-nanny", *quiet], cwd=tmp_path / name, env=own_disk
+            )
+        )
+    try:
+        from distributed import Client
+
+        with Client(address, timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        law = {"random": {"lag.a": {"uniform": [-3, 0]}}, "samples": 30}
+        assert sweep(decay, scheduler=address, **law).to_polars().equals(sweep(decay, **law).to_polars())
+        assert all((tmp_path / name / "builds").exists() for name in ("one", "two"))
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
