@@ -1,0 +1,242 @@
+"""The report of the SIMPRO platform's analyses."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fmusmith.files import write_text
+from fmusmith_harness.results.files import writing
+from fmusmith_harness.results.plots import COLORS
+from fmusmith_harness.results.report import figure, page
+from fmusmith_models.simpro.analysis import THESIS_RANGE, Analysis, Demand, Floats, grid
+from fmusmith_models.simpro.motions import Manoeuvre
+
+Painter = Callable[[Axes], None]
+MOST_POINTS = 4000
+
+
+class Finding(NamedTuple):
+    name: str
+    holds: bool
+    detail: str
+
+
+def _span(values: Any, unit: str = "", digits: int = 1) -> str:
+    return f"{np.min(values):.{digits}f} to {np.max(values):.{digits}f}{unit}"
+
+
+def _each(values: Floats, unit: str, digits: int = 0) -> str:
+    return " and ".join(_span(values[..., i], unit, digits) for i in range(2))
+
+
+def findings(analysis: Analysis, demand: Demand) -> list[Finding]:
+    """Whether the design covers its range and follows the motion."""
+    capacity, static = analysis.capacity, analysis.static_force
+    stroke = f"of a stroke of {1e3 * analysis.kinematics.stroke:g} mm"
+    nearest = analysis.nearest_singularity
+    singular = (
+        "none within a right angle"
+        if nearest is None
+        else f"the nearest is {np.degrees(np.hypot(*nearest)):.1f}° from level"
+    )
+    return [
+        Finding(
+            "the range lies within the stroke",
+            bool(analysis.clearance(analysis.poses).min() >= 0),
+            f"extensions of {_each(1e3 * analysis.extension, ' mm', 1)}, {stroke}",
+        ),
+        Finding(
+            "the range holds no singularity",
+            bool(analysis.determinant(analysis.poses).min() > 0),
+            f"{singular}; the condition number is at most {analysis.condition.max():.3f}",
+        ),
+        Finding(
+            "the cylinders hold the cabin anywhere in the range",
+            bool(capacity.usage(static, np.zeros_like(static)).max() <= 1),
+            f"{_each(static, ' N')}; they stall at {-capacity.stall_pull:.0f} and {capacity.stall_push:.0f} N",
+        ),
+        Finding(
+            "the motion lies within the stroke",
+            demand.within_stroke,
+            f"extensions of {_each(1e3 * demand.extension, ' mm')}, {stroke}",
+        ),
+        Finding(
+            "the cylinders can give the motion",
+            bool(demand.usage.max() <= 1),
+            f"up to {abs(demand.force).max():.0f} N and {abs(demand.speed).max():.3f} m/s: "
+            + (
+                f"{demand.usage.max():.0%} of what they can give"
+                if demand.usage.max() < np.inf
+                else "past their top speed"
+            ),
+        ),
+    ]
+
+
+def thesis_table(analysis: Analysis) -> list[tuple[str, str, str, str]]:
+    """Each quantity of table 2.1, its value there, ours, and why they differ."""
+    design, coupling = analysis.design, analysis.coupling
+
+    def given(title: str, thesis: list[float], ours: Any, unit: str, note: str) -> tuple[str, str, str, str]:
+        theirs_text, ours_text = (f"{', '.join(f'{v:g}' for v in np.ravel(x))} {unit}" for x in (thesis, ours))
+        return title, theirs_text, ours_text, note if np.allclose(thesis, ours) else "Set otherwise for this analysis."
+
+    def stroke_for(lowest: float, highest: float) -> float:
+        return float(1e3 * np.ptp(analysis.kinematics.inverse(grid(lowest, highest, 33)), axis=(0, 1)).max())
+
+    def reach(row: int) -> str:
+        return " to ".join(
+            f"{angle:.1f}°" if np.isfinite(angle) else "no stop" for angle in np.degrees(analysis.reach[row])
+        )
+
+    low, high = THESIS_RANGE
+    rounding = stroke_for(low - np.radians(0.5), high + np.radians(0.5)) - stroke_for(low, high)
+    return [
+        given("Mass of the cabin", [500], design["cabin_mass"], "kg", "Taken from the thesis."),
+        given(
+            "Centre of mass",
+            [0, 0, 700],
+            1e3 * design["com"],
+            "mm",
+            "Taken from the thesis, which does not say from where; the pivot is assumed.",
+        ),
+        (
+            "Pitch",
+            "13°, 19°",
+            reach(0),
+            "The signs are lost in our copy, and are read as −13° to +19°. Ours is where a cylinder meets its stop. "
+            f"It follows from the stroke, and from an assumed extension of {1e3 * design['level_extension']:g} mm "
+            f"with the cabin level. Read as ±19°, the range would take {stroke_for(-high, high):.0f} mm of stroke.",
+        ),
+        (
+            "Roll",
+            "13°, 19°",
+            reach(1),
+            "As for pitch. This is the reach at zero pitch; pitching shortens cylinder 2's travel for the same roll.",
+        ),
+        given("Origin to each cylinder", [560], 1e3 * design["arm"], "mm", "Taken from the thesis."),
+        (
+            "Greatest elongation",
+            "320 mm",
+            f"{stroke_for(low, high):.0f} mm used of {1e3 * design['stroke']:g} mm",
+            "The thesis gives the cylinder's whole stroke; ours is the part that −13° to +19° takes, with an assumed "
+            f"{1e3 * design['height']:g} mm from the lower joints up to the pivot. Rounding both angles to whole "
+            f"degrees accounts for up to {rounding:.0f} mm.",
+        ),
+        (
+            "Coupling (section 2.2)",
+            "none",
+            f"up to {np.degrees(abs(coupling.drift).max()):.2f}° of roll",
+            "Exact for cylinder 1, whose upper joint lies on the roll axis. Pitch swings the upper joint of "
+            "cylinder 2 as soon as the cabin is rolled.",
+        ),
+    ]
+
+
+def _pose_axes(axes: Axes) -> None:
+    axes.set(xlabel="pitch [deg]", ylabel="roll [deg]")
+
+
+def _map(analysis: Analysis, values: Floats) -> Painter:
+    def paint(axes: Axes) -> None:
+        pitch, roll = np.degrees(analysis.poses).transpose(2, 0, 1)
+        if np.ptp(values) > 1e-12:
+            filled = axes.contourf(pitch, roll, values, 10, cmap="Blues", alpha=0.55)
+            lines = axes.contour(pitch, roll, values, filled.levels, colors="#344054", linewidths=0.6)
+            axes.clabel(lines, fmt="%g", fontsize=8)
+        _pose_axes(axes)
+
+    return paint
+
+
+def _outline(analysis: Analysis, *, singularities: bool) -> Painter:
+    def paint(axes: Axes) -> None:
+        low, high = np.degrees(analysis.angle_range)
+        extent = np.nan_to_num(abs(analysis.reach), nan=np.pi / 2).max()
+        extent = np.pi / 2 if singularities else 1.25 * max(extent, *map(abs, analysis.angle_range))
+        poses = grid(-extent, extent, 121)
+        pitch, roll = np.degrees(poses).transpose(2, 0, 1)
+        axes.contourf(pitch, roll, analysis.clearance(poses), [0, np.inf], colors=[COLORS[0]], alpha=0.25)
+        axes.plot([], [], color=COLORS[0], label="within the stroke")
+        axes.plot([low, high, high, low, low], [low, low, high, high, low], "--", color=COLORS[1], label="the range")
+        if singularities:
+            axes.contour(pitch, roll, analysis.determinant(poses), [0], colors=[COLORS[3]])
+            axes.plot([], [], color=COLORS[3], label="singular")
+        _pose_axes(axes)
+
+    return paint
+
+
+def _cylinders(x: Floats, y: Floats, labels: tuple[str, str], behind: Painter | None = None) -> Painter:
+    def paint(axes: Axes) -> None:
+        # The extremes are drawn however long the motion is.
+        rows = np.unique([*range(0, len(y), len(y) // MOST_POINTS + 1), *y.argmin(0), *y.argmax(0)])
+        for i, style in enumerate(("-", "--")):
+            axes.plot(
+                np.broadcast_to(x, y.shape)[rows, i], y[rows, i], style, color=COLORS[i], label=f"cylinder {i + 1}"
+            )
+        if behind:
+            behind(axes)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
+
+    return paint
+
+
+def _sections(analysis: Analysis, demand: Demand) -> dict[str, dict[str, Painter]]:
+    def envelope(axes: Axes) -> None:
+        out, back = analysis.capacity.top_speed
+        speeds = np.linspace(-back, out, 801)
+        least, greatest = analysis.capacity.limits(speeds)
+        outline = np.r_[speeds, speeds[::-1], -back], np.r_[greatest, least[::-1], greatest[0]]
+        axes.plot(*outline, color=COLORS[3], label="what a cylinder can give")
+        axes.margins(0.04)
+
+    time, coupling = demand.manoeuvre.time[:, None], analysis.coupling
+    return {
+        "Workspace and singularities": {
+            "Workspace": _outline(analysis, singularities=False),
+            "Singular poses": _outline(analysis, singularities=True),
+            "Extension of cylinder 2 [mm]": _map(analysis, 1e3 * analysis.extension[..., 1]),
+            "Condition number of the Jacobian": _map(analysis, analysis.condition),
+        },
+        "Static forces": {
+            f"Cylinder {i + 1} [N]; positive pushes": _map(analysis, analysis.static_force[..., i]) for i in range(2)
+        },
+        f"The motion: {demand.manoeuvre.name}": {
+            "Force against speed": _cylinders(demand.speed, demand.force, ("speed [m/s]", "force [N]"), envelope),
+            "Share of what the cylinders can give": _cylinders(time, 100 * demand.usage, ("time [s]", "%")),
+            "Force": _cylinders(time, demand.force, ("time [s]", "N")),
+            "Speed": _cylinders(time, demand.speed, ("time [s]", "m/s")),
+        },
+        "Coupling between the axes": {
+            "Roll for each degree of pitch, with cylinder 2 held [deg]": _map(analysis, coupling.kinematic),
+            "Error in roll if the axes are taken as independent [deg]": _map(analysis, np.degrees(coupling.drift)),
+            "Inertia shared by the two cylinders [% of their own]": _map(analysis, 100 * coupling.inertial),
+        },
+    }
+
+
+def write_report(analysis: Analysis, path: str | os.PathLike[str], manoeuvre: Manoeuvre | None = None) -> list[Finding]:
+    """Writes one self-contained page, and gives its findings."""
+    demand = analysis.demand(manoeuvre)
+    found = findings(analysis, demand)
+    sections = {
+        heading: [figure(title, painter, tall=True) for title, painter in painters.items()]
+        for heading, painters in _sections(analysis, demand).items()
+    }
+    text = page(
+        "simpro.html",
+        findings=found,
+        angle_range=_span(np.degrees(analysis.angle_range), "°"),
+        motion=demand.manoeuvre.name,
+        parameters=analysis.parameters,
+        table=thesis_table(analysis),
+        sections=sections,
+    )
+    with writing(Path(path)):
+        write_text(Path(path), text)
+    return found
