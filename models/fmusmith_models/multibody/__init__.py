@@ -7,6 +7,7 @@ from fmusmith_models.multibody.mechanism import JointSettings, Mechanism
 # Not in __all__, where a model class would count as one to build.
 from fmusmith_models.multibody.model import Multibody as Multibody
 from fmusmith_models.multibody.motion import Motion
+from fmusmith_models.multibody.scene import Piece, Scene
 from fmusmith_models.multibody.shapes import box, cylinder, sphere
 from fmusmith_models.multibody.struts import Tube
 from fmusmith_models.multibody.surfaces import Plane, Profile
@@ -17,8 +18,10 @@ __all__ = [
     "JointSettings",
     "Mechanism",
     "Motion",
+    "Piece",
     "Plane",
     "Profile",
+    "Scene",
     "Tube",
     "X",
     "Y",
