@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fmusmith_harness.cli import fmus, maps, replays, runs, simpro
+from fmusmith_harness.cli import fmus, maps, replays, runs, simpro, studio
 from fmusmith_harness.cli.common import BAD_INPUT, INTERRUPTED, SIMULATION_FAILED, complain
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app.command()(runs.copy)
 app.command()(replays.replay)
 app.command("map")(maps.write_map)
 app.command("simpro")(simpro.analyse)
+app.command()(studio.studio)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The studio: a page, served by viser, on which to watch, steer and edit a scenario."""

@@ -1,0 +1,172 @@
+"""Lays out the page for a scenario, and runs the one loop in which everything on it happens."""
+
+import queue
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+from fmusmith.errors import FmusmithError
+from fmusmith_harness.studio.drawings import drawings_of
+from fmusmith_harness.studio.folder import Folder
+from fmusmith_harness.studio.mechanisms import MechanismView
+from fmusmith_harness.studio.page import DIM, STYLE, Action, Page, Panel, block, paragraph
+from fmusmith_harness.studio.panels import help
+from fmusmith_harness.studio.panels.files import Files
+from fmusmith_harness.studio.panels.parameters import Parameters
+from fmusmith_harness.studio.panels.plots import Plots
+from fmusmith_harness.studio.panels.readings import Checks, Table
+from fmusmith_harness.studio.panels.transport import Transport
+from fmusmith_harness.studio.quad.application import QuadApplication
+from fmusmith_harness.studio.quad.crew import Crew
+from fmusmith_harness.studio.server import Server
+from fmusmith_harness.studio.session import Session
+from fmusmith_harness.studio.setups import Setup
+from fmusmith_harness.studio.stage import Stage
+
+TICK = 1 / 60
+CONTROLS_WIDTH, RESULTS_WIDTH, WIDE_RESULTS_WIDTH = 340, 370, 760
+BRAND = (31, 102, 193)
+
+
+class Studio:
+    def __init__(self, server: Server, folder: Folder, setup: Setup | None) -> None:
+        self.server, self.folder, self.page = server, folder, Page(server)
+        self.session: Session | None = None
+        self.is_quitting = False
+        self._lay_out(setup)
+        server.on_client_connect(self.page.later(lambda _: self._welcome()))
+
+    def serve(self, say: Callable[[str], None]) -> None:
+        """Until Quit, Ctrl-C or the closing of the last page."""
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            with suppress(AttributeError):  # Windows has no SIGHUP.
+                signal.signal(getattr(signal, name), signal.default_int_handler)
+        try:
+            while not (self.is_quitting or self.server.is_abandoned):
+                self._attempt(self._tick)
+        finally:
+            try:
+                if not self.is_quitting and (path := self.files.rescue()):
+                    say(f"The unsaved changes are in {self.folder.name_of(path)}")
+            finally:
+                self._close_run()
+                self._say_farewell()
+
+    def _tick(self) -> None:
+        has_acted = False
+        with suppress(queue.Empty):
+            action = self.page.actions.get(timeout=TICK if self.session and self.session.is_active else 4 * TICK)
+            has_acted = True
+            while True:
+                self._attempt(action)
+                action = self.page.actions.get_nowait()
+        if self.session is None:
+            return
+        now, player = time.monotonic(), self.session.player
+        phase, self._phase = self._phase, player and player.phase
+        due = [panel for panel, at in self.panels.items() if has_acted or phase != self._phase or now >= at]
+        moment = self.session.moment if due else None
+        for panel in due:
+            self.panels[panel] = now + panel.period
+            with self.server.atomic():
+                panel.refresh(moment)
+
+    def _attempt(self, action: Action) -> None:
+        """No fault ends the studio, which would take the user's work with it."""
+        try:
+            action()
+        except (FmusmithError, OSError) as error:
+            self.page.tell("Nothing was changed", str(error), is_refusal=True)
+        except Exception as error:
+            traceback.print_exc()
+            self.page.tell("A fault in the studio", f"{error!r}; the terminal has the details", is_refusal=True)
+
+    def _lay_out(self, setup: Setup | None) -> None:
+        page, gui = self.page, self.server.gui
+        self._close_run()
+        gui.reset()
+        self.server.scene.reset()
+        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=BRAND)
+        gui.set_panel_label("fmusmith studio")
+        gui.main_panel.dock_right()
+        gui.main_panel.set_width(CONTROLS_WIDTH)
+        gui.add_html(STYLE)
+        self.banner = gui.add_html("")
+        self.session = session = Session(setup) if setup else None
+        self.panels: dict[Panel, float] = {}
+        self.stage: Stage | None = None
+        self._phase: object = None
+        self._help = help.GENERAL
+        commands: dict[str, Action] = {"Help": self._show_help, "Quit": lambda: self.files.unless_unsaved(self._quit)}
+        if session:
+            self._lay_out_session(session, {"Undo": session.undo} | commands)
+        else:
+            self.banner.content = block(paragraph("Choose a scenario to open."))
+            self.files = Files(page, self.folder, None, self._open)
+            page.buttons("Studio", commands)
+
+    def _lay_out_session(self, session: Session, commands: dict[str, Action]) -> None:
+        page, gui = self.page, self.server.gui
+        crew, (drawings, faults) = Crew.of(session.setup.plan), drawings_of(session.setup)
+        self.banner.content = "".join(block(paragraph(fault, DIM)) for fault in faults)
+        panels: list[Panel] = [Transport(page, session)]
+        self.stage = Stage(page) if crew or drawings else None
+        page.buttons("Studio", commands)
+        controls, results = gui.add_tab_group(), gui.add_panel()
+        plots, checks, table = (results.add_tab(label) for label in ("Plots", "Checks", "Table"))
+        quad = QuadApplication(page, session, self.stage, crew, controls, results) if crew and self.stage else None
+        if quad:
+            panels += quad.panels
+            self._help += help.QUAD
+        if drawings and self.stage:
+            panels.append(MechanismView(session, self.stage, drawings, is_alone=not quad))
+        tab = controls.add_tab("Parameters")
+        panels.append(Parameters(page, session, tab, quad.edit if quad else session.edit, quad.edited if quad else ()))
+        panels.append(Plots(page, session, plots))
+        with checks:
+            panels.append(Checks(page, session))
+        with table:
+            panels.append(Table(page, quad.columns if quad else {}))
+        with controls.add_tab("Files"):
+            self.files = Files(page, self.folder, session, self._open)
+        results.dock_left()
+        results.set_width(RESULTS_WIDTH if self.stage else WIDE_RESULTS_WIDTH)
+        self.panels = dict.fromkeys(panels, 0.0)
+        for panel in panels:
+            panel.refresh(None)
+        self._welcome()
+
+    def _welcome(self) -> None:
+        if self.stage:
+            self.stage.aim()
+
+    def _open(self, name: str) -> None:
+        def announce(text: str) -> None:
+            self.banner.content = block(paragraph(f"Opening {name}: {text}", DIM))
+
+        try:
+            announce("reading the models")
+            setup = Setup.of(self.folder.open(name), announce)
+        finally:
+            self.banner.content = ""
+        self._lay_out(setup)
+
+    def _show_help(self) -> None:
+        self.page.ask("How to use the studio", self._help, {}, last="Close")
+
+    def _quit(self) -> None:
+        self.is_quitting = True
+
+    def _close_run(self) -> None:
+        if self.session and self.session.player:
+            self.session.player.close()
+
+    def _say_farewell(self) -> None:
+        if self.server.get_clients():
+            with self.server.gui.add_modal("The studio has ended"):
+                self.server.gui.add_html(block(paragraph("You can close this page.")))
+            self.server.flush()
+            # viser sends from another thread, and does not say when it has.
+            time.sleep(0.2)

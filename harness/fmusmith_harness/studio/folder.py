@@ -1,0 +1,93 @@
+"""The folder that the studio was started in, which is all that its page can read or write."""
+
+import itertools
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fmusmith.errors import InputError
+from fmusmith.export.loading import split_name
+from fmusmith_harness import scenarios
+from fmusmith_harness.scenario import Scenario
+from fmusmith_models.quad.maps import LARGEST_FILE
+
+BUNDLED = Path(scenarios.__file__).resolve().parent
+MOST_FOLDERS, MOST_LISTED = 500, 200
+TABLES = (".csv", ".txt", ".tsv")
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._admitted: set[Path] = set()
+
+    def path(self, name: str) -> Path:
+        """Where a name typed on the page leads, with its links followed."""
+        if not name.strip() or not name.isprintable():
+            raise InputError("the name is empty or holds a control character; type another")
+        path = Path(os.path.realpath(self.root / name.strip().replace("\\", "/")))
+        if self.root not in path.parents:
+            raise InputError(f'"{name}" is not inside {self.root}, where the studio was started; choose a name there')
+        return path
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def admit(self, name: str) -> Scenario:
+        """The scenario on the command line may be anywhere, and so may the files that it names."""
+        scenario = Scenario.load(name)
+        self._admitted |= set(_named_files(scenario))
+        return scenario
+
+    def open(self, name: str) -> Scenario:
+        is_bundled = name in scenarios.bundled()
+        if not (is_bundled or self.path(name).is_file()):
+            raise InputError(f'there is no file "{name}" in {self.root}; choose one from the list')
+        scenario = Scenario.load(scenarios.bundled()[name] if is_bundled else self.path(name))
+        for path in _named_files(scenario):
+            is_near = path.is_relative_to(self.root) or path.is_relative_to(BUNDLED)
+            if not (is_near or path in self._admitted or _is_extracted(scenario, path)):
+                raise InputError(
+                    f"{name} needs {path}, outside {self.root}; start the studio in a folder that holds both"
+                )
+        return scenario
+
+    def listing(self) -> list[str]:
+        """The scenarios here, then the bundled ones."""
+        found = []
+        for folder, folders, files in itertools.islice(os.walk(self.root), MOST_FOLDERS):
+            folders[:] = sorted(n for n in folders if n[0] not in "._" and not Path(folder, n, "pyvenv.cfg").exists())
+            found += [self.name_of(path) for name in sorted(files) if _is_scenario(path := Path(folder, name))]
+        return [*found[:MOST_LISTED], *scenarios.bundled()]
+
+
+def _is_scenario(path: Path) -> bool:
+    if path.suffix.lower() not in (".toml", ".ssp") or path.is_symlink() or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as stream:
+        return path.suffix.lower() == ".ssp" or bool(re.search(rb"(?m)^[ \t\[]*components\b", stream.read(1 << 16)))
+    return False
+
+
+def _is_extracted(scenario: Scenario, path: Path) -> bool:
+    return scenario._extracted is not None and path.is_relative_to(Path(scenario._extracted.name).resolve())
+
+
+def _named_files(scenario: Scenario) -> Iterator[Path]:
+    """The map comes before its table, so that a caller can refuse it unread."""
+    names = [scenario.map, *(feed.file for feed in scenario.inputs.values()), *(c.reference for c in scenario.checks)]
+    values = [*scenario.connections.values(), *(value for change in scenario.changes for value in change.set.values())]
+    for component in scenario.components.values():
+        values += [*component.parameters.values(), *component.options.values()]
+        source = split_name(str(component.model))[0]
+        names += [Path(source)] * source.lower().endswith((".py", ".fmu"))
+    names += [Path(value) for value in values if isinstance(value, str) and value.lower().endswith(TABLES)]
+    yield from (Path(os.path.realpath(scenario.path(name))) for name in names if name)
+    # Whatever is wrong with the map is explained when it is loaded.
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if scenario.map and (path := scenario.path(scenario.map)).stat().st_size <= LARGEST_FILE:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))["table"]["file"]
+            yield Path(os.path.realpath(path.parent / table))

@@ -1,0 +1,168 @@
+"""Draws any mechanism from its own description: its bodies, joints, struts, wheels and ground."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from fmusmith_harness.expressions import Block
+from fmusmith_harness.studio.drawings import Drawing
+from fmusmith_harness.studio.meshes import SOLIDS, Batch
+from fmusmith_harness.studio.page import Panel
+from fmusmith_harness.studio.session import Moment, Session
+from fmusmith_harness.studio.setups import Setup
+from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, polyline
+from fmusmith_models.multibody import Piece
+
+Color = tuple[int, int, int]
+BODIES = ((52, 120, 208), (140, 150, 166), (226, 130, 36), (46, 156, 100), (150, 104, 196), (206, 74, 78))
+JOINT, BARREL, ROD, TYRE, SPOKE = (236, 178, 50), (226, 130, 36), (205, 210, 218), (44, 47, 54), (205, 210, 218)
+CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+MOST_GRID_LINES = 200
+
+
+class Solid(NamedTuple):
+    form: str
+    position: Block
+    rotation: Block
+    size: Block
+    color: Color
+
+    @classmethod
+    def of(cls, piece: Piece, color: Color) -> "Solid":
+        return cls(piece.form, piece.position[-1], piece.rotation[-1], np.abs(piece.size[-1]), color)
+
+    @property
+    def corners(self) -> Block:
+        return np.asarray(self.position + (CORNERS * self.size) @ self.rotation.T)
+
+
+class MechanismView(Panel):
+    period = 1 / 40
+
+    def __init__(self, session: Session, stage: Stage, drawings: list[Drawing], *, is_alone: bool) -> None:
+        """Beside another view, it leaves the camera to that one."""
+        self.session, self.stage, self.drawings, self.is_alone = session, stage, drawings, is_alone
+        session.drawn += [signal for drawing in drawings for signal in drawing.recorded]
+        self.batches = {form: Batch(stage.scene, f"{ROOT}/mechanism {form}", form) for form in SOLIDS}
+        self.terrain = Batch(stage.scene, f"{ROOT}/terrain", "box")
+        self.grid, self.trail = stage.lines("terrain grid", GRID, 1), stage.lines("mechanism trail", TRAIL, 3)
+        self._started: Setup | None = None
+        self._shown: object = None
+        self._radius = 0.0
+        self._floor: list[Solid] = []
+
+    def refresh(self, moment: Moment | None) -> None:
+        setup, moment = self.session.setup, None if self.session.is_stale else moment
+        shown, self._shown = self._shown, (setup, moment and (id(moment.result), len(moment.rows)))
+        if shown == self._shown:
+            return
+        if moment is None and self._started is not setup:
+            self._started, self._starts = setup, [drawing.at_start(setup) for drawing in self.drawings]
+            self._radius = 0.0
+        moments = [moment] * len(self.drawings) if moment else self._starts
+        pairs = [(drawing, at) for drawing, at in zip(self.drawings, moments) if at]
+        mechanisms = [drawing.pieces(setup, at) for drawing, at in pairs]
+        solids = [solid for pieces in mechanisms for solid in _solids(pieces) if np.isfinite(solid.corners).all()]
+        if not solids:
+            return
+        for form, batch in self.batches.items():
+            _place(batch, [solid for solid in solids if solid.form == form])
+        corners = np.concatenate([solid.corners for solid in solids])
+        is_first = shown is None
+        if not self._radius:
+            self._radius = 1.15 * Ball.around(corners).radius
+            nudged = [piece for drawing, at in pairs for piece in drawing.pieces(setup, at, nudge=0.1)]
+            self._floor = _floor([piece for pieces in mechanisms for piece in pieces], nudged, corners)
+        self._draw_surroundings(mechanisms, corners, is_first=is_first)
+
+    def _draw_surroundings(self, mechanisms: list[list[Piece]], corners: Block, *, is_first: bool) -> None:
+        slabs, trails, radius, subject = [], [], self._radius, Ball.around(corners)
+        for pieces in mechanisms:
+            if ground := [Solid.of(piece, GROUND) for piece in pieces if piece.role == "ground"]:
+                trails.append(trail := np.nan_to_num(pieces[0].position))
+                slabs += ground if len(ground) > 1 else [_widened(ground[0], trail, 4 * radius)]
+                subject = Ball(trail[-1], 1.7 * radius)
+        _place(self.terrain, slabs or self._floor)
+        cell = 10.0 ** np.round(np.log10(radius / 2))
+        lines = [_grid(slab, cell) for slab in slabs or self._floor]
+        self.grid.visible, self.trail.visible = bool(lines), bool(trails)
+        if lines:
+            self.grid.points = np.concatenate(lines)
+        if trails:
+            self.trail.points = np.concatenate([polyline(trail) for trail in trails])
+        if self.is_alone:
+            if is_first:
+                self.stage.side, self.stage.follow.value = (
+                    np.array([-0.75, -1.0, 0.6] if slabs else [-1.0, 0.8, 0.4]),
+                    bool(slabs),
+                )
+            whole = Ball.around(np.concatenate([corners, *trails]))
+            self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius * bool(slabs), radius))
+            self.stage.track(subject)
+
+
+def _solids(pieces: list[Piece]) -> list[Solid]:
+    bodies = list(dict.fromkeys(piece.name for piece in pieces if piece.role == "body"))
+    wheels, tubes = {piece.name for piece in pieces if piece.role == "disc"}, itertools.cycle((BARREL, ROD))
+    solids = []
+    for piece in pieces:
+        if piece.role == "body":
+            color = SPOKE if piece.name in wheels else BODIES[bodies.index(piece.name) % len(BODIES)]
+            solids.append(Solid.of(piece, color))
+        elif piece.role == "disc":
+            # A plain disc would look the same at every angle.
+            solids.append(disc := Solid.of(piece, TYRE))
+            solids += [
+                Solid("box", disc.position, disc.rotation, disc.size * s, SPOKE)
+                for s in ((0.8, 0.1, 1.15), (0.1, 0.8, 1.15))
+            ]
+        elif piece.role != "ground":
+            solids.append(Solid.of(piece, JOINT if piece.role == "joint" else next(tubes)))
+    return solids
+
+
+def _place(batch: Batch, solids: list[Solid]) -> None:
+    _, positions, rotations, sizes, colors = zip(*solids) if solids else [()] * 5
+    turns = Rotation.from_matrix(np.array(rotations)).as_quat(scalar_first=True) if solids else ()
+    batch.place(positions, turns, sizes, colors)
+
+
+def _floor(pieces: list[Piece], nudged: list[Piece], corners: Block) -> list[Solid]:
+    """Only under something that stands: a pendulum would swing through it."""
+    fixed = [
+        Solid.of(piece, GROUND).corners
+        for piece, other in zip(pieces, nudged)
+        if piece.role == "body"
+        and np.allclose(piece.position, other.position)
+        and np.allclose(piece.rotation, other.rotation)
+    ]
+    centre, radius = Ball.around(corners)
+    if not fixed or (lowest := np.min(fixed, axis=(0, 1))[2]) > corners[:, 2].min() + radius / 20:
+        return []
+    return [
+        Solid(
+            "box", np.array([*centre[:2], lowest - radius / 50]), np.eye(3), radius * np.array([1.7, 1.7, 0.04]), GROUND
+        )
+    ]
+
+
+def _widened(slab: Solid, trail: Block, margin: float) -> Solid:
+    """A plane has no end, so its slab grows with the way that has been driven."""
+    local = (trail - slab.position) @ slab.rotation
+    low, high = margin * (np.floor(local.min(0) / margin) - 1), margin * (np.ceil(local.max(0) / margin) + 1)
+    middle = np.array([*(low + high)[:2] / 2, 0.0])
+    return slab._replace(
+        position=slab.position + slab.rotation @ middle, size=np.array([*(high - low)[:2], slab.size[2]])
+    )
+
+
+def _grid(slab: Solid, cell: float) -> Block:
+    """Just above the top, at round distances from the world's origin, so that it stays put as the slab grows."""
+    cell *= 10.0 ** max(np.ceil(np.log10(slab.size.max() / cell / MOST_GRID_LINES)), 0)
+    middle = slab.position @ slab.rotation
+    (left, near, _), (right, far, top) = middle - slab.size / 2, middle + slab.size / 2 + (0, 0, slab.size[2] / 5)
+    lines = [((x, near, top), (x, far, top)) for x in np.arange(np.ceil(left / cell) * cell, right, cell)]
+    lines += [((left, y, top), (right, y, top)) for y in np.arange(np.ceil(near / cell) * cell, far, cell)]
+    return np.asarray(np.reshape(lines, (-1, 2, 3)) @ slab.rotation.T)

@@ -1,0 +1,63 @@
+"""Solids of unit size, centred on the origin, and batches of them that are drawn in one call."""
+
+from typing import Any
+
+import numpy as np
+import viser
+from numpy.typing import ArrayLike, NDArray
+
+from fmusmith_harness.expressions import Block
+
+Mesh = tuple[Block, NDArray[np.int64]]
+
+
+def lathe(outline: ArrayLike, sides: int) -> Mesh:
+    """Turns (radius, z) points about z, from the bottom up. A point given twice makes a sharp edge."""
+    radii, heights = np.asarray(outline, dtype=float).T[:, :, None]
+    angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
+    vertices = np.stack(np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights), axis=-1)
+    here = np.arange(len(radii) * sides).reshape(-1, sides)
+    beside, bands = np.roll(here, -1, axis=1), np.flatnonzero(np.diff(radii[:, 0]) ** 2 + np.diff(heights[:, 0]) ** 2)
+    lower = np.stack([here[bands], beside[bands], beside[bands + 1]], axis=-1)[radii[bands, 0] > 0]
+    upper = np.stack([here[bands], beside[bands + 1], here[bands + 1]], axis=-1)[radii[bands + 1, 0] > 0]
+    return vertices.reshape(-1, 3), np.concatenate([lower, upper]).reshape(-1, 3)
+
+
+def prism(radius: float, sides: int) -> Mesh:
+    return lathe([(0, -0.5), (radius, -0.5), (radius, -0.5), (radius, 0.5), (radius, 0.5), (0, 0.5)], sides)
+
+
+SOLIDS = {
+    "box": prism(np.sqrt(0.5), 4),
+    "cylinder": prism(0.5, 28),
+    "sphere": lathe([(np.sin(angle) / 2, -np.cos(angle) / 2) for angle in np.linspace(0, np.pi, 15)], 28),
+}
+
+
+class Batch:
+    """Any number of one solid, each with its own place, turn, size and colour."""
+
+    def __init__(self, scene: viser.SceneApi, name: str, form: str) -> None:
+        unturned: Any = np.array([[1.0, 0.0, 0.0, 0.0]])
+        self.handle = scene.add_batched_meshes_simple(
+            name,
+            *SOLIDS[form],
+            unturned,
+            np.zeros((1, 3)),
+            batched_scales=np.zeros((1, 3)),
+            batched_colors=np.zeros((1, 3), np.uint8),
+            lod="off",
+            flat_shading=form == "box",
+            cast_shadow=False,
+            receive_shadow=False,
+            visible=False,
+        )
+
+    def place(self, positions: ArrayLike, quaternions: ArrayLike, sizes: ArrayLike, colors: ArrayLike) -> None:
+        count = len(np.asarray(positions))
+        self.handle.visible = count > 0
+        if count:
+            self.handle.batched_positions = np.asarray(positions, np.float32)
+            self.handle.batched_wxyzs = np.asarray(quaternions, np.float32)
+            self.handle.batched_scales = np.asarray(sizes, np.float32)
+            self.handle.batched_colors = np.broadcast_to(colors, (count, 3)).astype(np.uint8)

@@ -1,0 +1,153 @@
+"""The field in 3D: its obstacles, start and goal, and the quad with its beams, trail and planned path."""
+
+from typing import Any
+
+import numpy as np
+
+from fmusmith_harness.expressions import Block
+from fmusmith_harness.studio.meshes import Batch
+from fmusmith_harness.studio.page import Panel
+from fmusmith_harness.studio.quad.body import LASER_HEIGHT, QuadBody
+from fmusmith_harness.studio.quad.crew import VEHICLE_SIGNALS, Crew, has
+from fmusmith_harness.studio.session import Moment, Session
+from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, about_z, polyline
+from fmusmith_models.quad.maps import Map
+
+WALL, CIRCLE, BOX, SELECTED = (120, 128, 140), (112, 150, 128), (150, 162, 184), (245, 176, 50)
+START, GOAL, BEAM, HIT = (140, 178, 226), (28, 165, 84), (246, 178, 140), (226, 60, 40)
+BEAM_CHOICES = ("All", "First and last", "None")
+MOST_TRAIL_POINTS = 1500
+# "circles", "boxes", "start" or "goal", and an index from 0.
+Item = tuple[str, int]
+
+
+def beam_angles(moment: Moment, laser: str) -> Block:
+    count, aperture = len(moment.result.names[f"{laser}.range"]), float(moment.result.parameters[f"{laser}.aperture"])
+    return np.linspace(-aperture / 2, aperture / 2, count) * (count > 1)
+
+
+class QuadView(Panel):
+    period = 1 / 40
+
+    def __init__(self, session: Session, stage: Stage, crew: Crew) -> None:
+        self.session, self.stage, self.crew = session, stage, crew
+        self.selected: Item | None = None
+        # While something is dragged: the map as it would be, valid or not.
+        self.preview: Map | None = None
+        self.beams = BEAM_CHOICES[0]
+        scene, members = stage.scene, session.setup.plan.members
+        self.planner = crew.pilot if crew.pilot and has(members[crew.pilot], "planned_path") else None
+        session.drawn += [f"{crew.vehicle}.{name}" for name in VEHICLE_SIGNALS]
+        session.drawn += [f"{crew.laser}.range"] * bool(crew.laser) + [f"{self.planner}.planned_path"] * bool(
+            self.planner
+        )
+        self.ground = Batch(scene, f"{ROOT}/ground", "box")
+        forms = {"circles": "cylinder", "boxes": "box", "start": "cylinder", "goal": "cylinder"}
+        self.items = {kind: Batch(scene, f"{ROOT}/{kind}", form) for kind, form in forms.items()}
+        self.grid, self.rays = stage.lines("grid", GRID, 1), stage.lines("beams", BEAM, 1)
+        self.trail, self.path = stage.lines("trail", TRAIL, 3), stage.lines("planned path", GOAL, 3)
+        self.hits = stage.lines("hits", HIT, 4)
+        self._drawn: dict[str, Any] = {}
+
+    @property
+    def field(self) -> Map:
+        """Without a map file, the parameters give what there is to draw."""
+        setup = self.session.setup
+        if field := self.preview or setup.field:
+            return field
+        if self._has_changed("plan", setup):
+            self._unmapped = Map.model_construct(**{"goal": (), "border": (0, 0)} | self.crew.field(setup.plan))
+        return self._unmapped
+
+    def refresh(self, moment: Moment | None) -> None:
+        setup, crew, field = self.session.setup, self.crew, self.field
+        moment = None if self.session.is_stale or self.preview else moment
+        sizes = [setup.value(f"{crew.vehicle}.{name}") for name in ("wheelbase", "track", "length", "width")]
+        self.wheelbase, self.mount = sizes[0], setup.value(f"{crew.laser}.mount_offset") if crew.laser else None
+        self.height = 1.3 * self.wheelbase
+        if self._has_changed("body", (sizes, self.mount)):
+            self.body = QuadBody(self.stage.scene, f"{ROOT}/quad", sizes, self.mount)
+        if self._has_changed("field", (setup, field, self.selected)):
+            self._draw_field(field)
+        place = moment and (id(moment.result), len(moment.rows))
+        if self._has_changed("motion", (setup, field.start, place, self.beams)):
+            self._draw_motion(moment, field)
+
+    def _has_changed(self, part: str, state: Any) -> bool:
+        known, self._drawn[part] = self._drawn.get(part), state
+        return bool(known != state)
+
+    def _draw_field(self, field: Map) -> None:
+        setup, height, thin = self.session.setup, self.height, self.wheelbase / 30
+        self._draw_ground(*field.border)
+        circles, boxes = np.reshape(field.circles, (-1, 3)), np.reshape(field.boxes, (-1, 5))
+        reach = setup.value(f"{self.crew.pilot}.goal_radius") if self.crew.pilot else self.wheelbase
+        # A pole of a size that can be seen, and dragged, with the whole field in view.
+        pole = max(max(field.border) / 250, thin)
+        solids = {
+            "circles": ([(x, y, height / 2, 2 * r, 2 * r, height, 0) for x, y, r in circles], CIRCLE),
+            "boxes": ([(x, y, height / 2, a, b, height, angle) for x, y, a, b, angle in boxes], BOX),
+            "start": ([(*field.start[:2], 0, 3 * self.wheelbase, 3 * self.wheelbase, thin, 0)], START),
+            "goal": (
+                [(*field.goal, 0, 2 * reach, 2 * reach, thin, 0), (*field.goal, 5 * pole, pole, pole, 10 * pole, 0)]
+                if field.goal
+                else [],
+                GOAL,
+            ),
+        }
+        for kind, (listed, color) in solids.items():
+            rows = np.reshape(listed, (-1, 7))
+            colors = np.tile(color, (len(rows), 1))
+            if self.selected and self.selected[0] == kind:
+                colors[self.selected[1] : self.selected[1] + 1] = SELECTED
+            self.items[kind].place(rows[:, :3], about_z(rows[:, 6]), rows[:, 3:6], colors)
+
+    def _draw_ground(self, width: float, depth: float) -> None:
+        is_bordered = width > 0 and depth > 0
+        width, depth = (width, depth) if is_bordered else (80 * self.wheelbase,) * 2
+        left, near = (0.0, 0.0) if is_bordered else (-width / 2, -depth / 2)
+        wall, high, sunk = max(width, depth) / 300, self.height, self.wheelbase / 20
+        slabs = [(left + width / 2, near + depth / 2, -2 * sunk, width, depth, 2 * sunk)]
+        if is_bordered:
+            slabs += [(width / 2, y, high / 2, width + 2 * wall, wall, high) for y in (-wall / 2, depth + wall / 2)]
+            slabs += [(x, depth / 2, high / 2, wall, depth, high) for x in (-wall / 2, width + wall / 2)]
+        rows = np.array(slabs)
+        self.ground.place(rows[:, :3], about_z(np.zeros(len(rows))), rows[:, 3:], [GROUND, *[WALL] * (len(rows) - 1)])
+        cell = 10.0 ** np.floor(np.log10(max(width, depth) / 4))
+        lines = [((x, 0, 0), (x, depth, 0)) for x in np.arange(0, width, cell)]
+        lines += [((0, y, 0), (width, y, 0)) for y in np.arange(0, depth, cell)]
+        self.grid.points = np.array(lines) + (left, near, 0)
+        whole = Ball.around([(left, near, 0), (left + width, near + depth, 0)])
+        self.stage.whole = Ball(whole.centre, 0.65 * max(width, depth))
+
+    def _draw_motion(self, moment: Moment | None, field: Map) -> None:
+        vehicle, lift = self.crew.vehicle, self.wheelbase / 15
+        self.trail.visible, self.path.visible = bool(moment), bool(moment and self.planner)
+        self.rays.visible = self.hits.visible = bool(moment and self.crew.laser and self.beams != "None")
+        if moment is None:
+            pose = np.array(field.start)
+            self.body.pose(pose, np.full(2, self.session.setup.value(f"{vehicle}.initial_steering")), np.zeros(4))
+        else:
+            pose = moment.value(f"{vehicle}.pose")
+            times, speeds = (moment.history(name, MOST_TRAIL_POINTS) for name in ("time", f"{vehicle}.wheel_speed"))
+            self.body.pose(pose, moment.value(f"{vehicle}.wheel_steering"), np.diff(times[:, 0]) @ speeds[1:])
+            self.trail.points = polyline(moment.history(f"{vehicle}.pose", MOST_TRAIL_POINTS)[:, :2], lift)
+            if self.planner:
+                self.path.points = polyline(moment.value(f"{self.planner}.planned_path").reshape(-1, 2), lift)
+            if self.crew.laser and self.rays.visible:
+                self._draw_beams(self.crew.laser, moment, pose)
+        self.stage.track(Ball(np.array([*pose[:2], self.wheelbase / 2]), 5 * self.wheelbase))
+
+    def _draw_beams(self, laser: str, moment: Moment, pose: Block) -> None:
+        setup, ranges = self.session.setup, moment.value(f"{laser}.range")
+        angles = pose[2] + beam_angles(moment, laser)
+        x, y = pose[:2] + (self.mount or 0.0) * np.array([np.cos(pose[2]), np.sin(pose[2])])
+        origin = np.array([x, y, LASER_HEIGHT * self.wheelbase])
+        ends = origin + ranges[:, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        shown = ends if self.beams == "All" else ends[[0, -1]]
+        self.rays.points = np.stack(np.broadcast_arrays(origin, shown), axis=1)
+        # A hit is a short upright stroke, which shows from above too.
+        hits = ends[ranges < setup.value(f"{laser}.max_range")]
+        self.hits.visible = len(hits) > 0
+        if len(hits):
+            self.hits.points = np.stack([hits, hits + (0, 0, self.height - origin[2])], axis=1)
