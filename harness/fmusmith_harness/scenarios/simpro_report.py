@@ -17,6 +17,8 @@ from fmusmith_models.simpro.motions import Manoeuvre
 
 Painter = Callable[[Axes], None]
 MOST_POINTS = 4000
+# Near stall, the opening that a change of force needs grows without bound.
+MOST_SHOWN = 5
 
 
 class Finding(NamedTuple):
@@ -73,6 +75,13 @@ def findings(analysis: Analysis, demand: Demand) -> list[Finding]:
                 if demand.usage.max() < np.inf
                 else "past their top speed"
             ),
+        ),
+        Finding(
+            "the valves can pass the air for it",
+            bool(demand.valve.max() <= 1),
+            f"at least {demand.valve.max():.0%} open, at the most favourable pressures"
+            if demand.valve.max() < MOST_SHOWN
+            else f"over {MOST_SHOWN} times their flow is needed",
         ),
     ]
 
@@ -209,6 +218,8 @@ def _sections(analysis: Analysis, demand: Demand) -> dict[str, dict[str, Painter
         f"The motion: {demand.manoeuvre.name}": {
             "Force against speed": _cylinders(demand.speed, demand.force, ("speed [m/s]", "force [N]"), envelope),
             "Share of what the cylinders can give": _cylinders(time, 100 * demand.usage, ("time [s]", "%")),
+            "Least opening of the valves": _cylinders(time, 100 * demand.valve.clip(max=MOST_SHOWN), ("time [s]", "%")),
+            "Extension": _cylinders(time, 1e3 * demand.extension, ("time [s]", "mm")),
             "Force": _cylinders(time, demand.force, ("time [s]", "N")),
             "Speed": _cylinders(time, demand.speed, ("time [s]", "m/s")),
         },

@@ -4,7 +4,7 @@ Chamber 1 is behind the piston and extends it; chamber 2 is around the rod. Pres
 """
 
 from fmusmith import Model, Parameter
-from fmusmith.math import Scalar, Vector, array, clip, maximum, minimum, pi, sign, sqrt, where
+from fmusmith.math import Scalar, Vector, array, clip, dot, maximum, minimum, pi, sign, sqrt, where
 
 GAS_CONSTANT = 287.1
 # The standard reference atmosphere, at which volumes of air are stated.
@@ -14,6 +14,8 @@ REFERENCE_DENSITY = REFERENCE_PRESSURE / (GAS_CONSTANT * REFERENCE_TEMPERATURE)
 NOMINAL_INLET, NOMINAL_OUTLET = 7e5, 6e5
 # The subsonic ellipse ends with an infinite slope; above this ratio a straight line replaces it.
 LAMINAR_RATIO = 0.995
+# N/s. At stall the valve has no effect left, and is simply held open.
+LEAST_AUTHORITY = 1e-6
 
 
 class CylinderDesign(Model):
@@ -72,6 +74,13 @@ class CylinderDesign(Model):
         """The rate of each pressure with the piston held."""
         volumes = self.areas * self.lengths(extension)
         return self.polytropic_exponent * GAS_CONSTANT * self.temperature * inflow / volumes
+
+    def opening_for(self, force_rate: Scalar, pressure: Vector, extension: Scalar, speed: Scalar) -> Scalar:
+        """Inverts force_rate = authority * opening - stiffness * speed, without limiting the opening."""
+        stiffness = self.polytropic_exponent * dot(pressure, self.areas / self.lengths(extension))
+        wanted = force_rate + stiffness * speed
+        push, pull = self.areas * self.pressure_rise(self.inflow(pressure, wanted > 0), extension)
+        return wanted / maximum(sign(wanted) * (push - pull), LEAST_AUTHORITY)
 
     def _share_of_choked(self, ratio: Scalar) -> Scalar:
         past_choking = (clip(ratio, self.critical_ratio, LAMINAR_RATIO) - self.critical_ratio) / (

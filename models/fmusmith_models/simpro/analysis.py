@@ -38,11 +38,13 @@ class Demand:
     force: Floats
     usage: Floats
     """The share of what the cylinder can give at that speed."""
+    valve: Floats
+    """The least opening that it takes, at the most favourable pressures."""
     within_stroke: bool
 
     @property
     def feasible(self) -> bool:
-        return self.within_stroke and bool(self.usage.max() <= 1)
+        return self.within_stroke and bool(max(self.usage.max(), self.valve.max()) <= 1)
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,8 @@ class Analysis:
         force = self.kinematics.force(motion.angles, motion.rates, motion.accelerations)
         within_stroke = bool(self.clearance(motion.angles).min() >= 0)
         extension = self.kinematics.inverse(motion.angles)
-        return Demand(motion, extension, speed, force, self.capacity.usage(force, speed), within_stroke)
+        valve = self.capacity.opening(force, np.gradient(force, motion.time, axis=0), extension, speed)
+        return Demand(motion, extension, speed, force, self.capacity.usage(force, speed), valve, within_stroke)
 
 
 def _parameters_of(model: type) -> list[str]:

@@ -1,5 +1,6 @@
 """What a cylinder can give at each speed."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize.elementwise import find_root
 
 from fmusmith import Input, InputError, Probe
+from fmusmith.math import array, maximum, minimum
 from fmusmith_models.simpro.air import GAS_CONSTANT
 from fmusmith_models.simpro.cylinder import PneumaticCylinder
 
 SPEEDS = 200
+PRESSURE_LEVELS = 9
 
 
 class Capacity:
@@ -19,6 +22,8 @@ class Capacity:
     class Query(PneumaticCylinder):
         chambers = Input([1e5, 1e5], "Pa")
         direction = Input(1.0, "1")
+        load = Input(0.0, "N")
+        load_rate = Input(0.0, "N/s")
 
     def __init__(self, **parameters: Any) -> None:
         def probe(function: Any) -> Probe:
@@ -29,9 +34,23 @@ class Capacity:
             volume_flow = self.inflow(self.chambers, self.direction > 0) * GAS_CONSTANT * self.temperature
             return abs(volume_flow) / (self.chambers * self.areas)
 
+        def least_opening(self: Any) -> Any:
+            """Over the pairs of pressures, between the atmosphere's and the supply's, that carry the load."""
+            behind, around = self.areas * self.supply_pressure
+            lowest, highest = maximum(self.load, 0.0), minimum(behind, around + self.load)
+            pushes = lowest + (highest - lowest) * np.linspace(0.0, 1.0, PRESSURE_LEVELS)
+            pairs = (
+                self.ambient_pressure + maximum(array([push, push - self.load]), 0.0) / self.areas for push in pushes
+            )
+            return reduce(
+                minimum,
+                (abs(self.opening_for(self.load_rate, pair, self.extension, self.extension_rate)) for pair in pairs),
+            )
+
         ambient, line, rod_side = probe(lambda self: [self.ambient_pressure, self.line_pressure, self.areas[1]])({})
         if not (line > ambient and rod_side > 0):
             raise InputError("the cylinder gives no force; raise supply_pressure, or make rod_diameter less than bore")
+        self._opening = probe(least_opening)
         speeds = probe(steady_speeds)
         force = probe(lambda self: self.piston_force(self.chambers) - self.friction())
 
@@ -57,6 +76,12 @@ class Capacity:
         """The least and the greatest force. In braking, the stall force stands in as the safe bound."""
         rate = np.asarray(speed, dtype=float)
         return -np.interp(-rate, *self._pull), np.interp(rate, *self._push)
+
+    def opening(
+        self, force: ArrayLike, force_rate: ArrayLike, extension: ArrayLike, speed: ArrayLike
+    ) -> NDArray[np.float64]:
+        """The least opening of the valve that both follows the piston and changes the force so fast."""
+        return self._opening({"load": force, "load_rate": force_rate, "extension": extension, "extension_rate": speed})
 
     def usage(self, force: ArrayLike, speed: ArrayLike) -> NDArray[np.float64]:
         """The larger share: of the force to be had at that speed, or of the top speed. Above 1 it cannot be done."""

@@ -3,12 +3,9 @@
 from typing import Any
 
 from fmusmith import Input, Output, Parameter, every
-from fmusmith.math import array, clip, dot, maximum, sign
+from fmusmith.math import array, clip
 from fmusmith_models.simpro.air import CylinderDesign
 from fmusmith_models.simpro.cylinder import LEVEL_EXTENSION, PneumaticCylinder
-
-# N/s. At stall the valve has no effect left, and is simply held open.
-LEAST_AUTHORITY = 1e-6
 
 
 class ForceController(CylinderDesign):
@@ -26,13 +23,9 @@ class ForceController(CylinderDesign):
 
     @every(period)
     def sample(self) -> None:
-        """Inverts d(force)/dt = authority * valve - stiffness * extension_rate."""
         self.require_a_piston()
-        stiffness = self.polytropic_exponent * dot(self.pressure, self.areas / self.lengths(self.extension))
-        wanted = self.bandwidth * (self.reference - self.piston_force(self.pressure)) + stiffness * self.extension_rate
-        push, pull = self.areas * self.pressure_rise(self.inflow(self.pressure, wanted > 0), self.extension)
-        authority = maximum(sign(wanted) * (push - pull), LEAST_AUTHORITY)
-        self.valve = clip(wanted / authority, -1.0, 1.0)
+        force_rate = self.bandwidth * (self.reference - self.piston_force(self.pressure))
+        self.valve = clip(self.opening_for(force_rate, self.pressure, self.extension, self.extension_rate), -1.0, 1.0)
 
 
 _SHARED: dict[str, Any] = {name: value for name, value in vars(CylinderDesign).items() if isinstance(value, Parameter)}
