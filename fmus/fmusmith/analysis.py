@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import casadi as ca
@@ -63,17 +64,16 @@ class _System:
         samples = [m.routine for m in program.methods[: len(program.clocks)] if isinstance(m, TracedMethod)]
         sampled = apply(samples, block)
         self.results = apply(program.groups.values(), sampled)
-        self.inputs, self.outputs = (
-            [slot for v in program.visible if v.kind == "Real" and wanted(v) for slot in v.slots]
-            for wanted in (lambda v: v.role == "input", lambda v: v.output)
-        )
+        reals = [variable for variable in program.variables if variable.kind == "Real"]
+        self.inputs = [slot for variable in reals if variable.role == "input" for slot in variable.slots]
+        self.outputs = [slot for variable in reals if variable.output for slot in variable.slots]
         if self.period is None:
             self.states = list(range(first_state, len(self.point)))
             self.motion = evaluate(program.routines["derivatives"], block)
         else:
             assigned = sorted({slot for routine in samples for slot in routine.targets})
-            reals = {slot for v in program.variables if v.kind == "Real" for slot in v.slots}
-            self.states = [s for s in assigned if s in reals and ca.depends_on(self.results, block[s])]
+            real_slots = {slot for variable in reals for slot in variable.slots}
+            self.states = [s for s in assigned if s in real_slots and ca.depends_on(self.results, block[s])]
             self.motion = _rows(sampled, self.states)
         self.names = {
             s: n for v in program.variables for s, n in zip(v.slots, v.element_names()) if s < len(self.point)
@@ -143,17 +143,18 @@ def equilibrium(
     residual = ca.vertcat(motion, _rows(system.results, list(pinned)) - ca.DM(list(pinned.values())))
     function = ca.Function("residual", [system.block], [residual, system.slopes(residual, unknowns)])
 
-    def evaluate(values: NDArray[np.float64], result: int) -> Any:
+    def evaluate(values: Any, result: int) -> Any:
         system.point[unknowns] = values
-        return np.array(function(system.point)[result], dtype=float)
+        numbers = np.array(function(system.point)[result], dtype=float)
+        return numbers if result else numbers.ravel()
 
     start = system.point[unknowns]
     if unknowns and residual.numel() and np.isfinite(evaluate(start, 0)).all():
         fit = least_squares(
-            lambda v: evaluate(v, 0).ravel(), start, lambda v: evaluate(v, 1), xtol=1e-15, ftol=1e-15, gtol=None
+            partial(evaluate, result=0), start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None
         )
         start = fit.x
-    misses = np.abs(evaluate(start, 0).ravel())
+    misses = np.abs(evaluate(start, 0))
     if not np.all(misses <= RESIDUAL * (1 + np.abs(evaluate(start, 1)) @ np.abs(start))):
         worst = [*system.states, *pinned][int(np.argmax(misses))]
         raise SimulationError(
@@ -161,10 +162,10 @@ def equilibrium(
             "free an input with free=[...], or give a better guess"
         )
     results = system.at_point(system.results).ravel()
-    states, inputs, outputs = (
-        {v.name: results[v.slots].reshape(v.shape)[()] for v in system.program.variables if wanted(v)}
-        for wanted in (lambda v: v.offset in system.states, lambda v: v.role == "input", lambda v: v.output)
-    )
+    values = {v: results[v.slots].reshape(v.shape)[()] for v in system.program.variables if v.kind != "String"}
+    states = {variable.name: value for variable, value in values.items() if variable.offset in system.states}
+    inputs = {variable.name: value for variable, value in values.items() if variable.role == "input"}
+    outputs = {variable.name: value for variable, value in values.items() if variable.output}
     return Equilibrium(states, inputs, outputs, dict(parameters or {}))
 
 

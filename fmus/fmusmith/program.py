@@ -105,5 +105,5 @@ class Program:
             typed = slots.view(DTYPES[variable.kind]) if variable.storage == "private" else slots
             typed[: variable.size] = variable.start
         first, count = self.constants["FIRST_MUTABLE"], self.constants["MUTABLES"]
-        block[first + count :] = block[first : first + count]
+        block[self.constants["FIRST_START"] :] = block[first : first + count]
         return block

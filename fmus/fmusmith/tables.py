@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +25,29 @@ class Table:
 
     source: str
     names: tuple[str, ...]
-    values: NDArray[np.float64]
+    _values: NDArray[np.float64]
     lines: NDArray[np.int64]
+    _faults: dict[int, str]
+
+    @property
+    def width(self) -> int:
+        return int(self._values.shape[1])
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        """All of it, which must then be numbers."""
+        for fault in self._faults.values():
+            raise InputError(fault)
+        return self._values
 
     def __getitem__(self, column: str | int) -> NDArray[np.float64]:
         """By name, in any letter case, or by position from 0."""
         if isinstance(column, int):
-            if column >= self.values.shape[1]:
-                raise InputError(f"{self.source}: needs {column + 1} columns, but has {self.values.shape[1]}")
-            return self.values[:, column]
+            if column >= self.width:
+                raise InputError(f"{self.source}: needs {column + 1} columns, but has {self.width}")
+            if column in self._faults:
+                raise InputError(self._faults[column])
+            return self._values[:, column]
         found = [i for i, name in enumerate(self.names) if name == column]
         found = found or [i for i, name in enumerate(self.names) if _plain(name) == _plain(column)]
         if len(found) > 1:
@@ -40,7 +55,7 @@ class Table:
         if not found:
             remedy = suggest(column, self.names) if self.names else "add a header line that names the columns"
             raise InputError(f'{self.source}: there is no column "{column}"; {remedy}')
-        return self.values[:, found[0]]
+        return self[found[0]]
 
     def __contains__(self, column: str) -> bool:
         return _plain(column) in map(_plain, self.names)
@@ -63,7 +78,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _find_data(lines: list[str], source: str) -> tuple[str, int]:
-    """The separator, and the first line of numbers: the longest run of equally wide numeric lines decides."""
+    """The separator, and the first line of numbers: the separator that gives the most such lines wins."""
     best = (0, "", 0)
     for separator in SEPARATORS:
         rows = [(number, cells) for number, line in enumerate(lines) if (cells := _cells(line, separator))]
@@ -73,10 +88,13 @@ def _find_data(lines: list[str], source: str) -> tuple[str, int]:
             best = (len(wide), separator, wide[0])
     if best[0]:
         return best[1:]
-    for number, line in enumerate(lines):
-        for separator in SEPARATORS[:-1]:
-            if (cells := _cells(line, separator)) and NUMBER.fullmatch(cells[0]):
-                return separator, number
+    # Otherwise it has a single column, or one of labels beside its numbers.
+    for least in (2, 1):
+        for number, line in enumerate(lines):
+            for separator in SEPARATORS[:-1]:
+                numeric = [bool(NUMBER.fullmatch(cell)) for cell in _cells(line, separator)]
+                if sum(numeric) >= least and (least > 1 or numeric[0]):
+                    return separator, number
     raise InputError(f"{source}: found no row of numbers; expected a CSV table, with or without a header")
 
 
@@ -123,22 +141,36 @@ def read_table(path: str | Path) -> Table:
     used = [i for i in range(width) if (cells[str(i)] != "").any()]
     line_numbers = lines["line"].to_numpy().astype(np.int64)
 
-    decimal_commas = [column.filter(column.str.contains(",")) for column in cells]
-    if any(map(len, decimal_commas)) and (
-        any(column.str.contains(r"\.").any() for column in cells)
-        or (separator != ";" and all(column.str.contains(GROUPED).all() for column in decimal_commas))
+    values, faults = _numbers(cells.select(map(str, used)), separator, source, line_numbers)
+    return Table(source, _header([head[n] for n in above], separator, used), values, line_numbers, faults)
+
+
+def _numbers(
+    cells: Any, separator: str, source: str, lines: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], dict[int, str]]:
+    """A column without any number holds labels, and is at fault only if it is asked for."""
+    import polars as pl
+
+    numeric = [column.filter(column.str.contains(r"^[-+\u2212\d.,e]+$")) for column in cells]
+    commas = [column.filter(column.str.contains(",")) for column in numeric]
+    if any(map(len, commas)) and (
+        any(column.str.contains(r"\.").any() for column in numeric)
+        or (separator != ";" and all(column.str.contains(GROUPED).all() for column in commas))
     ):
-        example = next(column[0] for column in decimal_commas if len(column))
+        example = next(column[0] for column in commas if len(column))
         raise InputError(f'{source}: the comma in "{example}" could group thousands; write plain numbers, as 1234.5')
     plain = pl.all().str.replace(",", ".").str.replace("\u2212", "-").replace({"true": "1", "false": "0"})
-    values = cells.select(map(str, used)).select(plain.cast(pl.Float64, strict=False)).to_numpy()
-    if not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values))[0]
-        cell = cells[int(row), used[column]]
-        cause = f'"{cell}" is not a number' if cell else "the cell is empty"
-        where = f"{source}:{line_numbers[row]}: column {used[column] + 1}"
-        raise InputError(f"{where}: {cause}; put a number there or remove the row")
-    return Table(source, _header([head[n] for n in above], separator, used), np.array(values), line_numbers)
+    values = np.array(cells.select(plain.cast(pl.Float64, strict=False)).to_numpy())
+    faults = {}
+    for column, is_number in enumerate(np.isfinite(values).T):
+        if not is_number.all():
+            cell = cells[int(is_number.argmin()), column]
+            cause = f'"{cell}" is not a number' if cell else "the cell is empty"
+            where = f"{source}:{lines[is_number.argmin()]}: column {int(cells.columns[column]) + 1}"
+            faults[column] = f"{where}: {cause}; put a number there or remove the row"
+            if is_number.any():
+                raise InputError(faults[column])
+    return values, faults
 
 
 def _header(lines: list[str], separator: str, used: list[int]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,9 @@ class Criterion:
         has_bounds = (check.min, check.max) != (None, None)
         if check.measure in (None, "all") and not has_bounds and not expression.is_condition:
             raise MisuseError('it can never fail; give it `max` or `min`, or write a condition such as "plant.x < 1"')
-        self.measure = check.measure if has_bounds or check.measure not in (None, "all") else "always"
-        self.measure = self.measure or "all"
+        self.measure: str = check.measure or "all"
+        if self.measure == "all" and not has_bounds:
+            self.measure = "always"
         if self.measure in ("settling_time", "overshoot") and expression.width > 1:
             raise MisuseError(f"{self.measure} needs a single signal; take one element, as in x[1]")
         slack = 1e-6 * scenario.step
@@ -50,9 +52,7 @@ class Criterion:
         assert self.check.reference
         table = read_table(scenario.path(self.check.reference))
         names = [self.check.column] if self.check.column else self.expression.labels
-        is_plain_pair = (
-            table.values.shape[1] == 2 and not self.check.column and len(names) == 1 and names[0] not in table
-        )
+        is_plain_pair = table.width == 2 and not self.check.column and len(names) == 1 and names[0] not in table
         times = table.times()
         first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
         if times[0] > first + scenario.step or times[-1] < last - scenario.step:
@@ -163,5 +163,5 @@ class Judge:
         return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values[measure], reverse=True)]
 
 
-def _first(times: Block, flags: np.ndarray) -> float:
+def _first(times: Block, flags: Any) -> float:
     return float(times[flags.argmax()]) if flags.any() else math.inf

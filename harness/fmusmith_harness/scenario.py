@@ -80,6 +80,9 @@ class Scenario(spec.ScenarioSpec):
             if name in SETTABLE:
                 fields[name] = value
                 continue
+            if name in ("record.interval", "record.signals") and "record" not in fields["components"]:
+                fields["record"] = dict(fields["record"]) | {name.removeprefix("record."): value}
+                continue
             owner = max((c for c in fields["components"] if name.startswith(f"{c}.")), key=len, default=None)
             if owner is None:
                 known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE])

@@ -14,7 +14,7 @@ def _dotted(*leaf_keys: str) -> BeforeValidator:
     def flatten(table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             is_branch = isinstance(value, dict) and value and value.keys().isdisjoint(leaf_keys)
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()} if is_branch else {key: value}

@@ -104,6 +104,10 @@ class Watcher(Model):
         self.order = 10 * self.order + 1
 
     @when(lambda self: (self.x >= 2) & (self.order == 0))
+    def overtaken(self):
+        self.order = 10 * self.order + 9
+
+    @when(lambda self: self.x >= 2)
     def second(self):
         self.order = 10 * self.order + 2
 
@@ -126,6 +130,25 @@ def test_a_condition_true_at_the_start_fires_unless_told_not_to(backend):
 
 def test_simultaneous_events_fire_in_order_and_then_those_that_they_cause(backend):
     assert Fmu(Watcher, backend).start().step(2.5)["order"] == 123
+
+
+def test_two_methods_answer_a_crossing_that_the_first_undoes():
+    class Sawtooth(Model):
+        x = State(0.0)
+        wraps = State(0, output=True)
+
+        def equations(self):
+            self.der(self.x, 1.0)
+
+        @when(lambda self: self.x > 1)
+        def wrap(self):
+            self.x = 0.0
+
+        @when(lambda self: self.x > 1)
+        def count(self):
+            self.wraps += 1
+
+    assert simulate(Sawtooth, 3.5, 3.5)["wraps"][-1] == 3
 
 
 def test_a_supervisor_switches_modes_on_time():

@@ -20,6 +20,7 @@ def read(tmp_path, text):
         "\ufeffTime;A;B\r\n0;1,5;-2\r\n0,5;1250,25;3E-07\r\n;;\r\n",
         'Test 4, on the bench\n\n"time"\t"a"\t"b"\n0\t1.5\t-2\n\n0.5\t1250.25\t3e-7',
         "Run 7,,\ntime, a, b,\ns,m,V,\n0, 1.5, -2,\n# paused\n.5, +1250.25, 3e-7,\n",
+        'run,time,a,b,remark\nfirst,0,1.5,-2,\nfirst,0.5,1250.25,3e-7,"slow, then fast."\n',
         "sep=;\n;time;a;b\n;0;1.5;-2\n;0.5;1250.25;3e-7\n",
         "time   a       b\n  0    1.5    -2\n  0.5  1250.25 3e-7\n",
         'time,a,b\r0,"1,5",-2\r"0,5","1250,25",3e-7\r',
@@ -46,6 +47,13 @@ def test_an_unclear_table_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError) as caught:
         read(tmp_path, text)
     assert cause in str(caught.value)
+
+
+def test_a_column_of_labels_is_refused_only_when_it_is_asked_for(tmp_path):
+    table = read(tmp_path, "time,a,b\n10:00:01,1,2\n10:00:02,3,4\n")
+    assert list(table["b"]) == [2, 4]
+    with pytest.raises(InputError, match='table.csv:2: column 1: "10:00:01" is not a number'):
+        table.times()
 
 
 def test_a_missing_column_and_a_time_that_goes_back_are_named(tmp_path):

@@ -159,12 +159,12 @@ def _add_structure(structure: ET.Element, program: Program, indices: dict[int, i
         return variable.output or variable.role == "derivative" or variable.storage == "continuous"
 
     flow = program.causality
-    for tag, dependencies, belongs in (
-        ("Outputs", flow.direct, lambda v: v.output),
-        ("Derivatives", flow.direct, lambda v: v.role == "derivative"),
-        ("InitialUnknowns", flow.initial, lambda v: is_exposed(v) and v.initial != "exact"),
+    for tag, dependencies, variables in (
+        ("Outputs", flow.direct, [v for v in program.visible if v.output]),
+        ("Derivatives", flow.direct, [v for v in program.visible if v.role == "derivative"]),
+        ("InitialUnknowns", flow.initial, [v for v in program.visible if is_exposed(v) and v.initial != "exact"]),
     ):
-        slots = [slot for slot, variable in program.owners.items() if belongs(variable)]
+        slots = [slot for variable in variables for slot in variable.slots]
         section = add(structure, tag) if slots else structure
         for slot in slots:
             known = sorted(indices[source] for source in dependencies.get(slot, ()) if source in indices)

@@ -4,8 +4,9 @@ import dis
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from fmusmith.errors import PACKAGE, is_users, place
 
@@ -21,7 +22,7 @@ class Reach:
     constants: list[Any] = field(default_factory=list)
 
 
-def is_helper(value: object) -> bool:
+def is_helper(value: object) -> TypeGuard[FunctionType]:
     """A plain function that is compiled along with the method that calls it."""
     if not isinstance(value, FunctionType):
         return False
@@ -42,11 +43,15 @@ def reach(cls: type, function: Any) -> Reach:
         if not is_helper(value):
             found.constants.append(value)
             continue
-        names = []
+        names: list[str] = []
         for code in _nested(value.__code__):
             found.codes.append(code)
             names += code.co_names
-            _scan(code, found)
+            scanned = _scan(code, code.co_filename)
+            found.loaded |= scanned.loaded
+            found.stored |= scanned.stored
+            found.stored_on_self = scanned.stored_on_self | found.stored_on_self
+            found.compared_by_identity |= scanned.compared_by_identity
         outside = [value.__globals__[name] for name in names if name in value.__globals__]
         outside += [cell.cell_contents for cell in value.__closure__ or ()]
         pending += [*outside, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
@@ -54,18 +59,24 @@ def reach(cls: type, function: Any) -> Reach:
     return found
 
 
-def _scan(code: CodeType, found: Reach) -> None:
-    instructions = list(dis.get_instructions(code))
+@lru_cache(maxsize=4096)
+def _scan(code: CodeType, filename: str) -> Reach:
+    """Code objects compare equal whatever their file, so its name is part of the cache's key."""
+    found, instructions = Reach(), list(dis.get_instructions(code))
     for index, instruction in enumerate(instructions):
-        where = place(code.co_filename, instruction.positions.lineno if instruction.positions else None)
+        line = instruction.positions.lineno if instruction.positions else None
         if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
             found.loaded.add(instruction.argval)
         elif instruction.opname == "STORE_ATTR":
             found.stored.add(instruction.argval)
             if instructions[index - 1].argrepr.split(", ")[-1] == "self":
-                found.stored_on_self.setdefault(instruction.argval, where)
+                found.stored_on_self.setdefault(instruction.argval, place(filename, line))
         elif instruction.opname == "IS_OP" and instructions[index - 1].opname == "LOAD_ATTR":
-            found.compared_by_identity |= {other.argval: where for other in instructions[max(index - 3, 0) : index]}
+            nearby = instructions[max(index - 3, 0) : index]
+            found.compared_by_identity |= {
+                other.argval: place(filename, line) for other in nearby if other.opname == "LOAD_ATTR"
+            }
+    return found
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

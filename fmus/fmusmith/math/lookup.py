@@ -48,5 +48,5 @@ def neighbours(x: Scalar, breakpoints: Vector, values: Vector) -> tuple[Scalar, 
 
 
 def neighbours_of_number(x: Scalar, breakpoints: Vector, values: Vector) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    after = min(max(np.searchsorted(breakpoints, x, side="right"), 1), len(breakpoints) - 1)
+    after = min(max(int(np.searchsorted(breakpoints, x, side="right")), 1), len(breakpoints) - 1)
     return breakpoints[after - 1], breakpoints[after], values[after - 1], values[after]

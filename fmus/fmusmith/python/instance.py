@@ -27,8 +27,8 @@ class _Evaluator:
         self.targets = np.array(routine.targets, dtype=int)
         self._buffer, self._evaluate = function.buffer()
         for index, argument in enumerate((self.time, values[: function.nnz_in(1)], self.x, self.extra)):
-            self._buffer.set_arg(index, memoryview(argument))
-        self._buffer.set_res(0, memoryview(self.out))
+            self._buffer.set_arg(index, argument.data)
+        self._buffer.set_res(0, self.out.data)
 
     def __call__(self, time: float, x: Numbers, extra: Any = 0.0) -> Numbers:
         self.time[0], self.x[:], self.extra[:] = time, x, extra
@@ -85,6 +85,10 @@ class Instance(Stepper):
     def prepare(self) -> int:
         return int(self.routines["parameter_failure"](self.time, self.x)[0])
 
+    def reset_private(self) -> None:
+        private = slice(self.program.constants["FIRST_PRIVATE"], self.program.constants["FIRST_START"])
+        self.values[private] = self.program.defaults()[private]
+
     def compute(self, group: int) -> None:
         self.values[self.groups[group].targets] = self.groups[group](self.time, self.x)
 
@@ -125,7 +129,7 @@ class Instance(Stepper):
         while stale:
             self.refresh(stale & -stale)
             stale &= stale - 1
-        return self.values[slots].copy()
+        return np.array(self.values[slots])
 
     def save(self) -> dict[str, Any]:
         return {name: copy.copy(getattr(self, name)) for name in self.own_fields}

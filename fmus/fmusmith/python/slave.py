@@ -158,7 +158,7 @@ class Slave(Fmi2Slave):  # type: ignore[misc]
             if kind != "String" and (rule := variable.broken_rule(value)):
                 raise SimulationError(f"{name} must be {rule}, not {value:g}")
             numbers = variable.encode(value).tolist() if kind == "String" else [value]
-            first = slot + instance.MUTABLES if variable.role == "state" else slot
+            first = slot + self.program.constants["TO_START"] if variable.role == "state" else slot
             if instance.values[first : first + len(numbers)].tolist() != numbers:
                 instance.values[first : first + len(numbers)] = numbers
                 instance.touch()

@@ -25,6 +25,8 @@ class Events(Memory):
     FIRES_AT_START: list[int]
 
     holds: PerEvent
+    still_holds: PerEvent
+    x_at_event: States
     held: PerEvent
     fired_at: PerEvent
     interval: PerEvent
@@ -48,11 +50,19 @@ class Events(Memory):
             self.fired_at[event] = -1e300
 
     def settle(self) -> bool:
-        """Fires, in order, all whose condition has turned true; then those that this has made true, and so on."""
+        """Fires, in order, those whose condition has turned true; then those that this has made true, and so on.
+
+        One that an earlier one has overtaken by changing a mode does not fire. Resetting a continuous state overtakes
+        nothing, so that several methods can answer the same crossing.
+        """
         while self.EVENTS > 0 and not self.settled:
             self.settled = True
             self.conditions(self.time, self.x, self.holds)
+            self.x_at_event[:] = self.x
             for event in range(self.EVENTS):
+                if self.holds[event] > self.held[event] and not self.settled:
+                    self.conditions(self.time, self.x_at_event, self.still_holds)
+                    self.holds[event] = self.still_holds[event]
                 rose = self.holds[event] > self.held[event]
                 self.held[event] = self.holds[event]
                 if rose and self.chatters(event):

@@ -8,7 +8,7 @@ from fmusmith.stepping.explicit import Explicit
 from fmusmith.stepping.stepper import Stepper
 from fmusmith.stepping.stiff import Stiff
 
-SOLVERS: dict[str, type[Stepper]] = {"explicit": Explicit, "stiff": Stiff}
+SOLVERS: dict[str, Any] = {"explicit": Explicit, "stiff": Stiff}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ class Memory(ABC):
 
     STATES: int
     FIRST_STATE: int
-    MUTABLES: int
 
     values: Annotated[Numbers, "SLOTS"]
     x: Annotated[Numbers, "STATES", "values", "FIRST_STATE"]
@@ -53,6 +52,10 @@ class Memory(ABC):
     @abstractmethod
     def prepare(self) -> int:
         """Takes note of new parameters, and gives the code of a requirement that they fail."""
+
+    @abstractmethod
+    def reset_private(self) -> None:
+        """Gives an Algorithm's hidden arrays their start values; they are too large to keep a copy of."""
 
     @abstractmethod
     def compute(self, group: int) -> None: ...

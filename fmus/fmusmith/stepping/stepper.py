@@ -23,6 +23,7 @@ class Stepper(Integrator):
     # the importer's sum of steps, keeps that sum's rounding from ever skipping or doubling a sample.
     wait: Annotated[Numbers, "CLOCKS"]
     ticks: Annotated[Numbers, "CLOCKS"]
+    was_initialized: bool
 
     def set_up(self, time: float, tolerance: float) -> None:
         self.time = time
@@ -31,6 +32,9 @@ class Stepper(Integrator):
     def initialize(self) -> bool:
         """Starts again from the start values, so it can be repeated while the importer changes them."""
         self.mutables[:] = self.start_values
+        if self.was_initialized:
+            self.reset_private()
+        self.was_initialized = True
         self.touch()
         self.prepared = False
         if not self.take_parameters():

@@ -140,7 +140,9 @@ class _Assembler:
         static = [requirement for requirement, is_fixed in zip(requirements, fixed) if is_fixed]
         dynamic = [requirement for requirement, is_fixed in zip(requirements, fixed) if not is_fixed]
         rates = ca.SX.sym("rates", layout.x.numel())
-        drift = ca.jtimes(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
+        drift: Any = (
+            ca.jtimes(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
+        )
         routines = {
             "derivatives": layout.routine(behaviour.rates),
             "parameter_failure": layout.routine(self._failure(static)),
@@ -192,12 +194,14 @@ class _Assembler:
 
     def _add_sizes(self, relation_count: int, initializer_count: int, method_count: int) -> None:
         layout, states = self.layout, self.behaviour.continuous
-        mutables = layout.end - layout.first["held"]
+        mutables = layout.first["private"] - layout.first["held"]
         first_initializer = len(self.behaviour.methods)
         self.constants |= {
             "SLOTS": layout.end + mutables,
             "FIRST_MUTABLE": layout.first["held"],
+            "FIRST_PRIVATE": layout.first["private"],
             "FIRST_START": layout.end,
+            "TO_START": layout.end - layout.first["held"],
             "MUTABLES": mutables,
             "FIRST_STATE": layout.first["continuous"],
             "FIRST_DERIVATIVE": layout.first["held"] - layout.x.numel(),

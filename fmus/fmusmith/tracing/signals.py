@@ -140,8 +140,8 @@ def _checked(key: Any) -> Any:
 class SignalArray(np.ndarray[Any, Any]):
     """An array whose elements are signals or numbers."""
 
-    __array_ufunc__ = _dispatch
-    __array_function__ = _function
+    __array_ufunc__: Any = _dispatch
+    __array_function__: Any = _function
 
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(_checked(key))

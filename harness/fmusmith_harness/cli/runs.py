@@ -21,12 +21,14 @@ def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
     from fmusmith_harness.scenario import Scenario
 
     def from_here(value: Any) -> Any:
-        """A path on the command line starts in the working folder, not in the scenario's."""
-        is_file = isinstance(value, str) and value.lower().endswith((".csv", ".toml")) and Path(value).is_file()
-        return str(Path(value).absolute()) if is_file else value
+        """A path on the command line starts in the working folder, unless it is only in the scenario's."""
+        is_file = isinstance(value, str) and value.lower().endswith((".csv", ".toml"))
+        is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
+        return str(Path(value).absolute()) if is_file and not is_theirs else value
 
+    scenario = Scenario.load(name)
     given = {key: from_here(value) for key, value in parse_pairs(settings).items()}
-    return Scenario.load(name).changed(given | {key: value for key, value in keys.items() if value is not None})
+    return scenario.changed(given | {key: value for key, value in keys.items() if value is not None})
 
 
 def run(

@@ -67,7 +67,13 @@ class Engine:
         self.board.values[0] = plan.start
         self.gains, self.offsets = self.tables.gains.copy(), self.tables.offsets.copy()
         scratch = np.zeros(len(self.tables.sources) + 2, np.int32)
-        self.arrays = (self.board.header, self.tables.sources, self.tables.columns, self.board.values, self.gains)
+        self.arrays: tuple[Any, ...] = (
+            self.board.header,
+            self.tables.sources,
+            self.tables.columns,
+            self.board.values,
+            self.gains,
+        )
         self.arrays += (self.offsets, self.tables.series.copy(), self.board.rows, np.array(plan.clock, float), scratch)
         self.addresses = [array.ctypes.data for array in self.arrays]
         self.is_running = False

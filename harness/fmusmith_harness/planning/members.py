@@ -154,7 +154,8 @@ class Workshop:
                 model = stack.enter_context(loaded(str(model).replace("\\", "/"), scenario.folder))
             if not (inspect.isclass(model) or isinstance(model, Model)):
                 raise MisuseError(f'model = {model!r} names nothing; write "file.py:Class" or "file.fmu"')
-            options, parameters = {}, component.options | component.parameters
+            options: dict[str, Any] = {}
+            parameters = component.options | component.parameters
             if not is_slave_class(model):
                 if scenario.map:
                     from fmusmith_harness.scenarios.maps import map_settings

@@ -10,6 +10,7 @@ from fmusmith.errors import MisuseError
 from fmusmith_harness.planning.members import Member, Port, label, whole_ratio
 from fmusmith_harness.planning.wiring import Link, Wiring
 
+MOST_NOTES = 10
 Node = TypeVar("Node", bound=Hashable)
 
 
@@ -114,8 +115,10 @@ def _delays(
         outputs = outputs_of.get(member, ())
         return [(member, o) for _, o in outputs if o.depends is None or o.clocks or variable.name in o.depends]
 
-    notes = []
+    notes: list[str] = []
     for text, (source, link) in reversed(late.items()):
+        if len(notes) == MOST_NOTES:
+            return [*notes, "further connections may be delayed likewise"]
         if loop := _path(link.target, source, following):
             is_assumed = any(variable.causality == "output" and variable.depends is None for _, variable in loop)
             kind = "possible algebraic loop (an FMU declares no dependencies)" if is_assumed else "algebraic loop"

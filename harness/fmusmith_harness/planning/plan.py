@@ -152,7 +152,7 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         with at(f'{source}: plot "{plot.title or plot.signals[0]}"'):
             drawn += [Expression(text, watch.find) for text in filter(None, (*plot.signals, plot.x))]
     recorded = list(range(len(watch.columns) + 1))
-    criteria = []
+    criteria: list[Criterion] = []
     for check in scenario.checks:
         with at(f'{source}: check "{check.name}"'):
             if any(criterion.check.name == check.name for criterion in criteria):

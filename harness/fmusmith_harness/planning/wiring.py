@@ -128,7 +128,7 @@ def _feed(wiring: Wiring, targets: list[Port], feed: Feed, name: str, scenario: 
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
-    is_bare = not feed.column and table.values.shape[1] == len(targets) + 1 and np.array_equal(times, table[0])
+    is_bare = not feed.column and table.width == len(targets) + 1 and np.array_equal(times, table[0])
     for index, target in enumerate(targets):
         variable = target[1]
         named = [column for column in (label(target), variable.name) if column in table]

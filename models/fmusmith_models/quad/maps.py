@@ -189,8 +189,8 @@ def _read_obstacles(
         unused = [name for name in table.names if name.strip().casefold() not in {*columns, *map(str.casefold, select)}]
         if "length" in columns and "angle" not in columns and unused:
             raise InputError(f'{path}: there is no column "angle"; rename "{unused[0]}", or add one in radians')
-    elif table.values.shape[1] in (3, 5):
-        names = ("x", "y", "radius") if table.values.shape[1] == 3 else ("x", "y", "length", "width", "angle")
+    elif table.width in (3, 5):
+        names = ("x", "y", "radius") if table.width == 3 else ("x", "y", "length", "width", "angle")
         columns = dict(zip(names, table.values.T))
     else:
         raise InputError(f"{path}: add a header line that names the columns: x, y, and radius or length, width, angle")

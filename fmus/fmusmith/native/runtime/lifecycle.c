@@ -1,12 +1,25 @@
 /* The FMI calls that create an instance and move it through its phases. */
 
+/* Into slots that hold zeros. */
+static void write_defaults(Memory *m, size_t first, size_t end) {
+    size_t run, slot;
+    for (run = 0; run < sizeof DEFAULTS / sizeof *DEFAULTS; run++)
+        for (slot = DEFAULTS[run].first; slot < DEFAULTS[run].first + DEFAULTS[run].count; slot++)
+            if (slot >= first && slot < end) memcpy(&m->values[slot], &DEFAULTS[run].bits, sizeof(double));
+}
+
+static void stepper_reset_private(Memory *m) {
+    size_t slot;
+    uint64_t bits;
+    /* Pages that were only ever read stay unallocated. */
+    for (slot = FIRST_PRIVATE; slot < FIRST_START; slot++)
+        if (memcpy(&bits, &m->values[slot], sizeof bits), bits) m->values[slot] = 0.0;
+    write_defaults(m, FIRST_PRIVATE, FIRST_START);
+}
+
 static void set_defaults(Instance *self) {
     State *state = &self->state;
-    size_t run, slot;
-    memset(state, 0, sizeof *state);
-    for (run = 0; run < sizeof DEFAULTS / sizeof *DEFAULTS; run++)
-        for (slot = 0; slot < DEFAULTS[run].count; slot++)
-            memcpy(&state->memory.values[DEFAULTS[run].first + slot], &DEFAULTS[run].bits, sizeof(double));
+    write_defaults(&state->memory, 0, SLOTS);
     state->phase = INSTANTIATED;
     state->stop_time = HUGE_VAL;
     stepper_set_up(&state->memory, 0.0, 0.0);
@@ -111,6 +124,7 @@ fmi2Status fmi2Terminate(fmi2Component c) {
 
 fmi2Status fmi2Reset(fmi2Component c) {
     ENTER("fmi2Reset", ANY_PHASE);
+    memset(&self->state, 0, sizeof self->state);
     set_defaults(self);
     return fmi2OK;
 }

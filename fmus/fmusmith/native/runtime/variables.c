@@ -38,7 +38,7 @@ static SELDOM fmi2Status refuse_value(Instance *self, const Variable *variable, 
 
 static inline void store(State *state, const Variable *variable, size_t slot, double value) {
     /* A state's start value has a slot of its own, from which every initialisation begins. */
-    double *place = &state->memory.values[variable->role == RESULT ? slot + MUTABLES : slot];
+    double *place = &state->memory.values[variable->role == RESULT ? slot + TO_START : slot];
     if (!memcmp(place, &value, sizeof value)) return;
     *place = value;
     stepper_touch(&state->memory);
