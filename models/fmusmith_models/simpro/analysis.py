@@ -76,11 +76,11 @@ class Analysis:
         if not -np.pi / 2 < angle_range[0] < 0 < angle_range[1] < np.pi / 2:
             raise InputError("the range must run from a negative angle to a positive one, within a right angle")
         self.angle_range, self.parameters = angle_range, parameters
-        self.kinematics, self.capacity = Kinematics(**split[0]), Capacity(**split[1])
         self.design = {
             name: Probe(PlatformDesign, lambda self, name=name: getattr(self, name), split[0])({})  # type: ignore[misc]
             for name in of_platform
         }
+        self.kinematics, self.capacity = Kinematics(**split[0]), Capacity(**split[1])
         if not 0 < self.design["level_extension"] < self.kinematics.stroke:
             raise InputError("the level cabin is outside the stroke; put level_extension between 0 and stroke")
         self.poses = grid(*angle_range, 65)

@@ -19,7 +19,7 @@ PRESSURE_LEVELS = 9
 class Capacity:
     """The steady force on the rod with the valve wide open. Takes any parameter of PneumaticCylinder."""
 
-    class Query(PneumaticCylinder):
+    class Cylinder(PneumaticCylinder):
         chambers = Input([1e5, 1e5], "Pa")
         direction = Input(1.0, "1")
         load = Input(0.0, "N")
@@ -27,7 +27,7 @@ class Capacity:
 
     def __init__(self, **parameters: Any) -> None:
         def probe(function: Any) -> Probe:
-            return Probe(Capacity.Query, function, parameters)
+            return Probe(Capacity.Cylinder, function, parameters)
 
         def steady_speeds(self: Any) -> Any:
             """At which each chamber's flow keeps its pressure as it is."""
