@@ -93,8 +93,11 @@ def in_omsimulator(folder: Path, steps: int) -> None:
 
 def peak_megabytes(steps: int, folder: Path) -> str:
     ring(2, steps).save(folder / "long.toml")
-    script = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import fmusmith_harness.__main__"
-    printed = subprocess.check_output([sys.executable, "-c", script, "run", "long.toml"], cwd=folder, text=True)
+    script = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    script += "; import fmusmith_harness.__main__"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, "run", "long.toml"], cwd=folder, stderr=subprocess.DEVNULL, text=True
+    )
     kilobytes = int(re.search(r"VmHWM:\s*(\d+)", printed)[1])
     return f"{kilobytes // 1024} MB"
 

@@ -1,10 +1,13 @@
 """Files that appear whole or not at all, and the cache folder."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from fmusmith.errors import InputError
 
 
 @contextmanager
@@ -25,9 +28,19 @@ def write_text(path: Path, text: str) -> Path:
     return path
 
 
+def copy_file(source: Path, path: Path) -> None:
+    with atomic(path) as partial:
+        shutil.copyfile(source, partial)
+
+
 def cache_folder() -> Path:
     import platformdirs
 
     folder = Path(os.environ.get("FMUSMITH_CACHE") or platformdirs.user_cache_path("fmusmith")).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: no cache can be made here ({error.strerror}); set FMUSMITH_CACHE to another"
+        ) from None
     return folder

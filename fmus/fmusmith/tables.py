@@ -16,6 +16,8 @@ LARGEST_FILE = 1 << 30
 LINES_INSPECTED = 200
 SEPARATORS = ("\t", ";", "|", ",", " ")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|true|false", re.IGNORECASE)
+COMMENT = r"^\s*#"
+SPREADSHEET_ERROR = r"^\s*#(N/A|[A-ZÄÖÜ¡¿/0]+[!?])"
 GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -111,18 +113,20 @@ def read_table(path: str | Path) -> Table:
         raise InputError(f"{source}: {error.strerror}; check the path") from None
     except UnicodeError:
         raise InputError(f"{source}: not UTF-8 text; save it as CSV UTF-8") from None
-    head = ["" if line.lstrip().startswith("#") else line[:100_000] for line in text.split("\n", LINES_INSPECTED)]
-    separator, first = _find_data(head[:LINES_INSPECTED], source)
+    opening = [line[:100_000] for line in text.split("\n", LINES_INSPECTED)[:LINES_INSPECTED]]
+    head = ["" if re.match(COMMENT, line) and not re.match(SPREADSHEET_ERROR, line) else line for line in opening]
+    separator, first = _find_data(head, source)
     # A faulty first row is data to complain about, not a title to skip.
     above = [number for number in range(first) if _cells(head[number], separator)]
     while above:
         numeric = [bool(NUMBER.fullmatch(cell)) for cell in _cells(head[above[-1]], separator)]
-        if not (numeric[0] or (len(above) > 1 and 2 * sum(numeric) > len(numeric))):
+        if not (numeric[0] or (len(above) > 1 and 2 * sum(numeric) >= len(numeric))):
             break
         first = above.pop()
 
     lines = pl.Series("text", text.split("\n")[first:]).to_frame().with_row_index("line", first + 1)
-    lines = lines.filter(~pl.col("text").str.contains(r'^\s*#|^[\s,;|"]*$'))
+    has = pl.col("text").str.contains
+    lines = lines.filter(~has(rf'{COMMENT}|^[\s,;|"]*$') | has(SPREADSHEET_ERROR))
     body = lines["text"].str.strip_chars().str.replace_all(" +", " ") if separator == " " else lines["text"]
     width = int(body.str.count_matches(separator, literal=True).to_numpy().max()) + 1
     try:
@@ -142,7 +146,9 @@ def read_table(path: str | Path) -> Table:
     line_numbers = lines["line"].to_numpy().astype(np.int64)
 
     values, faults = _numbers(cells.select(map(str, used)), separator, source, line_numbers)
-    return Table(source, _header([head[n] for n in above], separator, used), values, line_numbers, faults)
+    # NumPy writes the header as a comment.
+    headings = [head[n] for n in above] or [line.lstrip("# ") for line in opening[:first][-1:]]
+    return Table(source, _header(headings, separator, used), values, line_numbers, faults)
 
 
 def _numbers(

@@ -118,7 +118,8 @@ def test_a_native_fmu_runs_from_an_awkward_folder(tmp_path):
 def test_the_sources_of_two_fmus_compile_alone_into_one_program(tmp_path):
     headers = "".join((zig.package_folder("fmpy") / "c-code" / "fmi2Functions.h").read_text())
     # The standard's header applies the prefix, which FMPy's copy leaves out.
-    prefixing = "#define PASTE_(a, b) a##b\n#define PASTE(a, b) PASTE_(a, b)\n#define fmi2FullName(n) PASTE(FMI2_FUNCTION_PREFIX, n)"
+    prefixing = "#define PASTE_(a, b) a##b\n#define PASTE(a, b) PASTE_(a, b)\n"
+    prefixing += "#define fmi2FullName(n) PASTE(FMI2_FUNCTION_PREFIX, n)"
     assert "#define fmi2FullName(name) name" in headers
     (tmp_path / "fmi2Functions.h").write_text(headers.replace("#define fmi2FullName(name) name", prefixing))
     for model in (Lag, Machine):

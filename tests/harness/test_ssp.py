@@ -30,12 +30,13 @@ def test_a_written_archive_is_valid_and_runs_to_the_same_results(tmp_path):
 
 def values(**numbers):
     entries = "".join(f'<ssv:Parameter name="{n}"><ssv:Real value="{v}"/></ssv:Parameter>' for n, v in numbers.items())
-    return f'<ssv:ParameterSet {XMLNS} version="1.0" name="set"><ssv:Parameters>{entries}</ssv:Parameters></ssv:ParameterSet>'
+    return f"<ssv:ParameterSet {XMLNS}><ssv:Parameters>{entries}</ssv:Parameters></ssv:ParameterSet>"
 
 
 NESTED = f"""<ssd:SystemStructureDescription {XMLNS} version="1.0" name="theirs"><ssd:System name="root">
 <ssd:ParameterBindings><ssd:ParameterBinding source="resources/outer.ssv"><ssd:ParameterMapping>
-  <ParameterMapping><MappingEntry source="half" target="inner.factor"><ssc:LinearTransformation factor="2"/></MappingEntry>
+  <ParameterMapping><MappingEntry source="half" target="inner.factor">
+  <ssc:LinearTransformation factor="2"/></MappingEntry>
   </ParameterMapping></ssd:ParameterMapping></ssd:ParameterBinding></ssd:ParameterBindings>
 <ssd:Elements>
   <ssd:Component name="lag" source="resources/Lag.fmu">
@@ -47,7 +48,8 @@ NESTED = f"""<ssd:SystemStructureDescription {XMLNS} version="1.0" name="theirs"
       <ssd:Connector name="factor" kind="parameter"/></ssd:Connectors>
     <ssd:Elements><ssd:Component name="gain" source="resources/the%20gain.fmu"/></ssd:Elements>
     <ssd:Connections>
-      <ssd:Connection startConnector="in" endElement="gain" endConnector="u"><ssc:LinearTransformation offset="1"/></ssd:Connection>
+      <ssd:Connection startConnector="in" endElement="gain" endConnector="u">
+        <ssc:LinearTransformation offset="1"/></ssd:Connection>
       <ssd:Connection startConnector="factor" endElement="gain" endConnector="k"/></ssd:Connections></ssd:System>
 </ssd:Elements>
 <ssd:Connections><ssd:Connection endElement="lag" endConnector="x" startElement="inner" startConnector="in">

@@ -1,7 +1,6 @@
 """Builds an FMU."""
 
 import os
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,13 @@ from fmusmith.export.archive import write_archive
 from fmusmith.export.cache import cached
 from fmusmith.export.description import model_description
 from fmusmith.export.documentation import documentation_files
-from fmusmith.export.fingerprint import fingerprint, toolchain
+from fmusmith.export.fingerprint import fingerprint, source_fingerprint, toolchain
 from fmusmith.export.loading import is_slave_class, loaded
-from fmusmith.files import atomic
+from fmusmith.files import copy_file
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.native.backend import native_files
-from fmusmith.native.zig import platforms_of
+from fmusmith.native.zig import Platform, platforms_of
 from fmusmith.python.backend import PythonPackage
 from fmusmith.python.scripts import build_script
 from fmusmith.tracing.assemble import assemble
@@ -44,8 +43,7 @@ def build(
     built = build_cached(model, settings, backend=backend, target=target, progress=progress)
     path = Path(output) if Path(output).suffix == ".fmu" else Path(output, built.name)
     try:
-        with atomic(path) as partial:
-            shutil.copyfile(built, partial)
+        copy_file(built, path)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from None
     return path
@@ -63,7 +61,18 @@ def build_cached(
     platforms = platforms_of(target)
     if is_slave_class(model):
         return build_script(model, settings)
-    program = assemble(configured(model, settings))
+    model = configured(model, settings)
+    if (key := source_fingerprint(model)) is None:
+        return _build_traced(model, backend, platforms, progress)
+
+    def copy(path: Path) -> None:
+        copy_file(_build_traced(model, backend, platforms, progress), path)
+
+    return cached(fingerprint(key, backend, platforms), f"{type(model).__name__}.fmu", copy)
+
+
+def _build_traced(model: Model, backend: str, platforms: list[Platform], progress: Progress | None) -> Path:
+    program = assemble(model)
     if not (program.name.isascii() and program.name.isidentifier()):
         raise InputError(f"{program.name}: FMI allows only ASCII letters, digits and _ in a model's name; rename it")
     if not program.visible:

@@ -9,6 +9,7 @@ import enum
 import hashlib
 import inspect
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
@@ -21,6 +22,7 @@ import numpy as np
 
 from fmusmith.errors import PACKAGE
 from fmusmith.language.declarations import Declaration
+from fmusmith.language.model import Model
 from fmusmith.language.reach import reach
 from fmusmith.program import AlgorithmMethod
 
@@ -37,6 +39,27 @@ def own_files() -> dict[str, bytes]:
 @cache
 def toolchain() -> str:
     return fingerprint(own_files(), [version(name) for name in TOOLS])
+
+
+def source_fingerprint(model: Model) -> str | None:
+    """A hash that spares the trace, for a class whose package says that its models follow from its source alone."""
+    cls = type(model)
+    package = cls.__module__.partition(".")[0]
+    is_exported = getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+    is_plain = all(_is_numeric(value) for value in model._settings.values())
+    if not (is_exported and is_plain and getattr(sys.modules.get(package), "FOLLOWS_FROM_SOURCE", False)):
+        return None
+    return fingerprint(toolchain(), _sources(package), cls.__module__, cls.__qualname__, model._settings)
+
+
+def _is_numeric(value: Any) -> bool:
+    return all(isinstance(number, int | float) for number in np.array(value, object).flat)
+
+
+@cache
+def _sources(package: str) -> str:
+    (folder,) = sys.modules[package].__path__
+    return fingerprint([path.read_bytes() for path in sorted(Path(folder).rglob("*.py"))], sys.version)
 
 
 def fingerprint(*values: Any) -> str:

@@ -71,7 +71,7 @@ def _scan(code: CodeType, filename: str) -> Reach:
             found.stored.add(instruction.argval)
             if instructions[index - 1].argrepr.split(", ")[-1] == "self":
                 found.stored_on_self.setdefault(instruction.argval, place(filename, line))
-        elif instruction.opname == "IS_OP" and instructions[index - 1].opname == "LOAD_ATTR":
+        elif instruction.opname == "IS_OP" and instructions[index - 1].argval is not None:
             nearby = instructions[max(index - 3, 0) : index]
             found.compared_by_identity |= {
                 other.argval: place(filename, line) for other in nearby if other.opname == "LOAD_ATTR"

@@ -1,5 +1,7 @@
 """Runs one method on symbols and records what it does."""
 
+import pickle
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -9,8 +11,9 @@ import numpy as np
 
 from fmusmith.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.language.model import bind, undeclared
-from fmusmith.language.reach import reach
+from fmusmith.language.reach import Reach, reach
 from fmusmith.language.structure import Part
+from fmusmith.language.triggers import triggers_of
 from fmusmith.language.variables import Variable, shape_words
 from fmusmith.math.arrays import lift
 from fmusmith.tracing.operations import truth
@@ -27,7 +30,8 @@ class Symbols:
         self.step = ca.SX.sym("step")
         self._columns: dict[Variable, Any] = {}
         self._signals: dict[Variable, Any] = {}
-        self.owners: dict[Signal, tuple[Variable, int]] = {}
+        # By the identity of each signal.
+        self.owners: dict[int, tuple[Variable, int]] = {}
 
     def __contains__(self, variable: Variable) -> bool:
         return variable in self._signals
@@ -41,7 +45,7 @@ class Symbols:
     def signals(self, variable: Variable) -> Any:
         if variable not in self._signals:
             flat = from_sx(self.column(variable), (variable.size,), SIGNAL_KINDS.get(variable.kind, int))
-            self.owners |= {signal: (variable, index) for index, signal in enumerate(flat)}
+            self.owners |= {id(signal): (variable, index) for index, signal in enumerate(flat)}
             self._signals[variable] = flat
         return self._signals[variable]
 
@@ -183,7 +187,7 @@ class PartScope:
             raise MisuseError("self.der belongs in equations(); here, assign the state's new value")
         states = np.asarray(state, dtype=object)
         for signal, value in zip(states.ravel(), conform("the state", rate, states.shape).ravel()):
-            variable, index = self.recorder.symbols.owners.get(signal, (None, 0))
+            variable, index = self.recorder.symbols.owners.get(id(signal), (None, 0))
             if variable is None or variable.role != "state":
                 raise MisuseError("the first argument of self.der must be a State, or elements of one")
             if variable.kind != "Real":
@@ -208,11 +212,17 @@ class PartScope:
         self.recorder.effects.logs.append((text, sx_of(truth(when)), numbers))
 
 
+def _random_state(found: Reach) -> bytes:
+    generators = [value for value in found.constants if isinstance(value, np.random.Generator | random.Random)]
+    return pickle.dumps((random.getstate(), np.random.get_state(), generators))
+
+
 def record(symbols: Symbols, part: Part, function: Callable[..., Any], mode: str, *arguments: Any) -> Effects:
-    for name, where in reach(part.cls, function).compared_by_identity.items():
-        if name in part.enumerations:
+    found = reach(part.cls, function)
+    for name, where in found.compared_by_identity.items():
+        if name in part.variables and part.variables[name].kind in ("Enumeration", "Boolean"):
             raise InputError(f"{where}: `is` on a signal cannot be traced; compare {name} with ==")
-    recorder = Recorder(symbols, part, mode)
+    recorder, untouched = Recorder(symbols, part, mode), _random_state(found)
     token = TRACING.set(True)
     try:
         recorder.effects.result = function(bind(part.cls, PartScope(recorder, part)), *arguments)
@@ -220,5 +230,10 @@ def record(symbols: Symbols, part: Part, function: Callable[..., Any], mode: str
         raise InputError(explain(error, place_of(function.__code__))) from error
     finally:
         TRACING.reset(token)
+    if _random_state(found) != untouched or (triggers_of(function) and "default_rng" in found.loaded):
+        raise InputError(
+            f"{place_of(function.__code__)}: a trace would draw this random number once, and keep it for ever; "
+            "use normal(seed, draw) or uniform(seed, draw) from fmusmith.math"
+        )
     recorder.finish()
     return recorder.effects

@@ -67,7 +67,6 @@ class Signal:
     __slots__ = ("kind", "sx")
     __array_ufunc__ = _dispatch
     __array_function__ = _function
-    __hash__ = object.__hash__
     shape, ndim, size = (), 0, 1
 
     def __init__(self, sx: Any, kind: type = float) -> None:
@@ -111,6 +110,9 @@ class Signal:
             "a signal is not a number yet, so float(), Python's math module and arrays of numbers cannot take it; "
             "use the functions of fmusmith.math, and its zeros() for an array to fill"
         )
+
+    def __hash__(self) -> NoReturn:
+        raise MisuseError("a signal cannot be a key of a dict or a set; use where(signal == key, a, b)")
 
     def __int__(self) -> NoReturn:
         raise MisuseError("int() of a signal cannot be traced; use floor or round from fmusmith.math")

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,8 @@ class _Supervisor:
                 extract_members(plan, self.folder)
                 previous, self.board = self.board, self.folder / uuid.uuid4().hex
                 self.host.call("load", plan, self.folder, self.board, batch.times, patience=patience)
-                previous.unlink(missing_ok=True)
+                with suppress(OSError):  # Windows keeps a file that is still mapped.
+                    previous.unlink()
             deadline = time.monotonic() + timeout
             case, traces, is_spoilt = self.host.call("run", case, values, patience=patience)
         except Lost as loss:
