@@ -80,6 +80,9 @@ class Scenario(spec.ScenarioSpec):
             if name in SETTABLE:
                 fields[name] = value
                 continue
+            if name in fields["inputs"] and isinstance(value, str | Path):
+                fields["inputs"] = fields["inputs"] | {name: dict(fields["inputs"][name]) | {"file": value}}
+                continue
             if name in ("record.interval", "record.signals") and "record" not in fields["components"]:
                 fields["record"] = dict(fields["record"]) | {name.removeprefix("record."): value}
                 continue

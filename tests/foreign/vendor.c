@@ -19,7 +19,7 @@ UNUSED(GetInteger) UNUSED(GetBoolean) UNUSED(GetString) UNUSED(SetInteger) UNUSE
 UNUSED(GetFMUstate) UNUSED(SetFMUstate) UNUSED(FreeFMUstate)
 UNUSED(SerializedFMUstateSize) UNUSED(SerializeFMUstate) UNUSED(DeSerializeFMUstate)
 UNUSED(SetRealInputDerivatives) UNUSED(GetRealOutputDerivatives)
-UNUSED(GetStatus) UNUSED(GetRealStatus) UNUSED(GetIntegerStatus) UNUSED(GetStringStatus)
+UNUSED(GetStatus) UNUSED(GetIntegerStatus) UNUSED(GetStringStatus)
 
 enum { U, Y, FAULT, KELVIN, GAIN };
 enum { NONE, CRASH, HANG, DISCARD, TERMINATE, NOT_A_NUMBER, ERROR, FATAL, WARN };
@@ -59,6 +59,11 @@ EXPORT fmi2Status fmi2SetReal(fmi2Component c, const fmi2ValueReference referenc
 
 EXPORT fmi2Status fmi2GetBooleanStatus(fmi2Component c, const fmi2StatusKind kind, fmi2Boolean *value) {
     *value = reals[FAULT] == TERMINATE;
+    return fmi2OK;
+}
+
+EXPORT fmi2Status fmi2GetRealStatus(fmi2Component c, const fmi2StatusKind kind, fmi2Real *value) {
+    *value = 0.5 + first_step;
     return fmi2OK;
 }
 

@@ -82,6 +82,8 @@ def test_an_input_from_a_file_is_held_or_interpolated(tmp_path):
     assert result["gauges.echo[1]"][:4] == pytest.approx(np.degrees([0, 0.5, 1, 3]))
     assert result["gauges.echo[4:5]"][:4].tolist() == [[5, 0], [5, 0], [6, 1], [7, 3]]
     assert "holds its end values" in result.notes[0]
+    (tmp_path / "other.csv").write_text("time,turn\n0,2\n")
+    assert result.scenario.run(settings={"gauges.turn": tmp_path / "other.csv"})["gauges.echo[1]"][0] == math.degrees(2)
 
 
 def test_tunable_parameters_change_on_time():

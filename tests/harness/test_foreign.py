@@ -67,7 +67,8 @@ def test_a_failure_names_its_component_keeps_the_results_and_leaves_no_folder(
 
 def test_early_termination_is_a_normal_end_and_warnings_are_heard(vendor):
     result = alone(vendor, TERMINATE).run()
-    assert result.passed and result.time[-1] == 0.5 and "vendor ended the run" in result.ended
+    assert result.passed and result.ended == "vendor ended the run at t = 0.6 s"
+    assert (result.time[-1], result["vendor.y"][-1]) == pytest.approx((0.6, 1.2))
     assert alone(vendor, WARN).run().log == [("vendor", "Warning", "only 5% left")]
 
 

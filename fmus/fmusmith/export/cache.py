@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from fmusmith.errors import InputError
 from fmusmith.files import cache_folder
 
 KEPT_FOR = 30 * 24 * 3600
@@ -18,11 +19,15 @@ def cached(key: str, name: str, make: Callable[[Path], object]) -> Path:
     if not path.exists():
         from filelock import FileLock
 
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.utime(path.parent)
-        with FileLock(path.parent / "lock"):
-            if not path.exists():
-                make(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.utime(path.parent)
+            with FileLock(path.parent / "lock"):
+                if not path.exists():
+                    make(path)
+        except OSError as error:
+            where = error.filename or builds
+            raise InputError(f"{where}: {error.strerror} while building; free space, or set FMUSMITH_CACHE") from None
         for entry in os.scandir(builds):
             if entry.stat().st_mtime < time.time() - KEPT_FOR:
                 shutil.rmtree(entry.path, ignore_errors=True)

@@ -75,15 +75,19 @@ def _pick(module: ModuleType, member: str, source: str) -> Any:
     return models[member]
 
 
+def _is_users_module(name: str) -> bool:
+    origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
+    return is_users(origin) and not name.startswith(("fmusmith", "__"))
+
+
 @contextmanager
 def _own_imports(folder: Path) -> Iterator[None]:
-    def is_beside(name: str) -> bool:
-        top = name.partition(".")[0]
-        origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
-        exists = (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file()
-        return is_users(origin) and not top.startswith(("fmusmith", "__")) and exists
-
-    shadowed = {name: sys.modules.pop(name) for name in list(sys.modules) if is_beside(name)}
+    beside = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/__init__.py")}
+    shadowed = {
+        name: sys.modules.pop(name)
+        for name in list(sys.modules)
+        if name.partition(".")[0] in beside and _is_users_module(name)
+    }
     before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
     # Cached bytecode is trusted by its time in whole seconds, and would hide a quick edit.
     sys.dont_write_bytecode = True
@@ -93,8 +97,7 @@ def _own_imports(folder: Path) -> Iterator[None]:
         yield
     finally:
         for name in set(sys.modules) - before:
-            origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
-            if is_users(origin) and not name.startswith("fmusmith"):
+            if _is_users_module(name):
                 del sys.modules[name]
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = wrote_bytecode

@@ -188,9 +188,18 @@ class Engine:
         reason = slave.reason(p.FUNCTIONS[code], status)
         if status == p.DISCARD and code == p.STEP:
             if slave.has_terminated():
-                return f"{slave.name} ended the run in the step from t = {self.board.values[0]:.9g} s"
+                return self._end_early(slave, table)
             raise SimulationError(f"it discarded the step ({reason}); try a smaller one")
         raise SimulationError(reason)
+
+    def _end_early(self, slave: Slave, table: NDArray[np.int64]) -> str:
+        """If it got to the end of the step, so do the others, and that row is the last."""
+        header, began = self.board.header, float(self.board.values[0])
+        reached = slave.last_time(began)
+        if abs(reached - began - self.plan.step) < 1e-6 * self.plan.step:
+            header[p.STATUS] = p.OK
+            self._run(table[header[p.OPERATION] + 1 :], 1)
+        return f"{slave.name} ended the run at t = {reached:.9g} s"
 
 
 def blame(plan: Plan, board: Board, cause: str) -> str:

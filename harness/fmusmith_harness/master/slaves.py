@@ -119,6 +119,11 @@ class Slave:
         status = self.dll.fmi2GetBooleanStatus(self.instance, fmi2.fmi2Terminated, ctypes.byref(terminated))
         return status <= p.WARNING and terminated.value != 0
 
+    def last_time(self, otherwise: float) -> float:
+        time = ctypes.c_double()
+        status = self.dll.fmi2GetRealStatus(self.instance, fmi2.fmi2LastSuccessfulTime, ctypes.byref(time))
+        return time.value if status <= p.WARNING else otherwise
+
     def free(self) -> None:
         if self.status != p.FATAL and not self.library.is_fatal:
             self.dll.fmi2FreeInstance(self.instance)

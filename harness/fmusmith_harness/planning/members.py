@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.builder import build_cached
@@ -85,11 +86,18 @@ def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path)
         if item not in first.items:
             raise MisuseError(f'{name} has no member "{item}"; {suggest(item, first.items)}')
         value = first.items[item]
-    numbers = numbers_of(_located(value, folder), is_array=_is_table(value))
+    numbers = _numbers(name, value, folder)
     if numbers.ndim and numbers.size != len(variables):
         raise MisuseError(f"{name} has {len(variables)} elements, but the value has {numbers.size}")
     elements = np.broadcast_to(numbers.ravel(), len(variables)).tolist()
     return {variable.name: _checked(variable, number) for variable, number in zip(variables, elements)}
+
+
+def _numbers(name: str, value: Any, folder: Path) -> NDArray[np.float64]:
+    try:
+        return numbers_of(_located(value, folder), is_array=_is_table(value))
+    except MisuseError as error:
+        raise MisuseError(f"{name}: {error}; write numbers with a decimal point, and no unit") from None
 
 
 def _checked(variable: Scalar, number: float) -> Any:
@@ -182,7 +190,7 @@ def _split_settings(model: Any, settings: dict[str, Any], folder: Path) -> tuple
     options = {name: value for name, value in settings.items() if name in names}
     sizes = {v.name: v.size for v in flatten(configured(model, options)).all_variables() if v.shape}
     for name in sizes.keys() & settings.keys():
-        numbers = numbers_of(_located(settings[name], folder), is_array=_is_table(settings[name]))
+        numbers = _numbers(name, settings[name], folder)
         if numbers.ndim and (numbers.size != sizes[name] or not numbers.size):
             options[name] = numbers
     return dict(sorted(options.items())), {name: value for name, value in settings.items() if name not in options}
