@@ -23,7 +23,7 @@ from fmusmith.math import (
 
 
 class PathFollower(Model):
-    """Pure pursuit of a point that runs ahead along the path. The robot turns on the spot if that point is behind it."""
+    """Pure pursuit of a point that runs ahead along the path; if that is behind, the robot turns on the spot."""
 
     points = Option(2)
 

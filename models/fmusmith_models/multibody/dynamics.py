@@ -27,6 +27,8 @@ BROKEN = 1e-3
 # The augmented Lagrangian gains about this factor with each pass.
 PENALTY = 1e6
 PASSES = 4
+# Where a pass leaves this share of some motion's error, the constraints are about to lose their hold on it.
+SLACK = 0.01
 
 
 class Equations:
@@ -175,4 +177,21 @@ def _solve_augmented(e: Equations) -> None:
         e.solved_u_dot = array(e.prescribed)
         e.solved_u_dot[e.free] = u_dot
         e.correction[e.free] = factors.solve(A.T @ (-CORRECTION_RATE * penalty * e.errors))
-    e.require_consistent("the mechanism is at a singular position, or a prescribed motion jumps or is out of reach")
+        _require_regular(e, M, A, factors)
+    e.require_consistent("a prescribed motion jumps, or asks for more than the mechanism can reach")
+
+
+def _require_regular(e: Equations, M: Matrix, A: Matrix, factors: Symmetric) -> None:
+    """A pass keeps a free motion whole and removes a forbidden one. Only near a singular position, where a linkage
+    could go on in two ways, is there a motion that it half removes, and that a second pass therefore changes.
+    """
+    once = factors.solve(M @ np.cos(np.arange(1, len(M) + 1) ** 2))
+    change = once - factors.solve(M @ once)
+    blame = abs(A @ change)
+    is_regular, worst = change @ change < SLACK**2, np.max(blame)
+    for constraint, share in zip(e.constraints, blame):
+        message = (
+            f"{constraint.owner} is at a singular position, from which the mechanism could go on in two ways; "
+            "change the sizes, or keep the motion away from it"
+        )
+        e.requirements.append((is_regular | (share < worst), message))
