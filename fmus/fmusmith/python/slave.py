@@ -27,6 +27,12 @@ RUNNING = (*BEFORE_START, "stepping")
 ANY_PHASE = (*RUNNING, "terminated")
 
 
+class _Fatal(Exception):
+    def __repr__(self) -> str:
+        """This is what pythonfmu logs."""
+        return str(self)
+
+
 class _Unpickler(pickle.Unpickler):
     """Looks for each class among this FMU's own modules first, whichever process pickled it."""
 
@@ -74,13 +80,15 @@ class Slave(Fmi2Slave):  # type: ignore[misc]
 
     def fatal(self, error: BaseException) -> Exception:
         message = str(error) or type(error).__name__
-        self.log(_escaped(message), Fmi2Status.error, "logStatusError")
+        # From Python 3.12 on, pythonfmu loses the exception if it finds messages to send first.
+        lines = [_escaped(message), *(f"(before that, {queued.msg})" for queued in self.log_queue[-3:])]
+        self.log_queue.clear()
         # pythonfmu drops its references now and again when the instance is freed, which would corrupt the interpreter.
         entry = sys.modules.get(f"fmu_{self.identity.decode()}")
         for dropped in (self, self.log_queue, getattr(entry, "Entry", None)):
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(dropped))
         self.phase = "failed"
-        return SimulationError(_escaped(message))
+        return _Fatal(" ".join(lines))
 
     @_fmi(*BEFORE_START)
     def setup_experiment(self, start: float, stop: float | None = None, tolerance: float | None = None) -> None:

@@ -24,6 +24,7 @@ C_TYPES: dict[str, Any] = {
 }
 STATUS_NAMES = ("OK", "Warning", "Discard", "Error", "Fatal", "Pending")
 MOST_MESSAGES = 1000
+PYTHONFMU_PREAMBLE = re.compile(r"^Fatal py exception encountered: .*\n")
 # Loading changes the working directory, and FMPy keeps one logger for the whole process.
 _loading = threading.Lock()
 _listeners: dict[int, "Slave"] = {}
@@ -86,6 +87,7 @@ class Slave:
             self.dll.fmi2SetDebugLogging(self.instance, True, len(wanted), (ctypes.c_char_p * len(wanted))(*wanted))
 
     def hear(self, status: int, text: str) -> None:
+        text = PYTHONFMU_PREAMBLE.sub("", text)
         if status >= p.DISCARD and not any(complaint in text for complaint in self.complaints):
             self.complaints = [*self.complaints[-2:], text]
         if len(self.messages) < MOST_MESSAGES:
