@@ -41,7 +41,11 @@ PLATFORMS = {
     "aarch64-linux": Platform("aarch64-linux", ".so", (_ARM_LINUX,)),
 }
 # No fused multiply-add, so that every platform and the Python back end round alike.
-FLAGS = ("-O2", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden", "-fPIC", "-shared", "-s", "-w")
+# Vectorising straight-line code gains no speed, and takes over a minute on a linkage's equations.
+FLAGS = (
+    *("-O2", "-ffp-contract=off", "-fno-slp-vectorize", "-fno-math-errno"),
+    *("-fvisibility=hidden", "-fPIC", "-shared", "-s", "-w"),
+)
 
 
 def host() -> Platform:
