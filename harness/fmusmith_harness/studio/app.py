@@ -11,6 +11,7 @@ from fmusmith.errors import FmusmithError
 from fmusmith_harness.studio.drawings import drawings_of
 from fmusmith_harness.studio.folder import Folder
 from fmusmith_harness.studio.mechanisms import MechanismView
+from fmusmith_harness.studio.pace import Pace
 from fmusmith_harness.studio.page import DIM, STYLE, Action, Page, Panel, block, paragraph
 from fmusmith_harness.studio.panels import help
 from fmusmith_harness.studio.panels.files import Files
@@ -21,7 +22,7 @@ from fmusmith_harness.studio.panels.transport import Transport
 from fmusmith_harness.studio.quad.application import QuadApplication
 from fmusmith_harness.studio.quad.crew import Crew
 from fmusmith_harness.studio.server import Server
-from fmusmith_harness.studio.session import Session
+from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_harness.studio.stage import Stage
 
@@ -31,10 +32,13 @@ BRAND = (31, 102, 193)
 
 
 class Studio:
+    files: Files
+
     def __init__(self, server: Server, folder: Folder, setup: Setup | None) -> None:
         self.server, self.folder, self.page = server, folder, Page(server)
         self.session: Session | None = None
-        self.is_quitting = False
+        self.is_quitting, self.pace = False, Pace(server)
+        self._phase: object = None
         self._lay_out(setup)
         server.on_client_connect(self.page.later(lambda _: self._welcome()))
 
@@ -64,17 +68,22 @@ class Studio:
                 action = self.page.actions.get_nowait()
         if self.session is None:
             return
-        now, player = time.monotonic(), self.session.player
-        phase, self._phase = self._phase, player and player.phase
-        due = [panel for panel, at in self.panels.items() if has_acted or phase != self._phase or now >= at]
-        moment = self.session.moment if due else None
-        for panel in due:
-            self.panels[panel] = now + panel.period
-            with self.server.atomic():
-                panel.refresh(moment)
+        now, phase = time.monotonic(), self.session.player and self.session.player.phase
+        is_news, self._phase = has_acted or phase != self._phase, phase
+        if due := [panel for panel, at in self.panels.items() if is_news or (now >= at and self.pace.is_ready)]:
+            moment = self.session.moment
+            for panel in due:
+                self.panels[panel] = now + panel.period
+                self._refresh(panel, moment)
+            self.pace.mark()
 
-    def _attempt(self, action: Action) -> None:
-        """No fault ends the studio, which would take the user's work with it."""
+    def _refresh(self, panel: Panel, moment: Moment | None) -> None:
+        with self.server.atomic():
+            if not self._attempt(lambda: panel.refresh(moment)):
+                del self.panels[panel]
+
+    def _attempt(self, action: Action) -> bool:
+        """No fault ends the studio, which would take the user's work with it. False after one of its own."""
         try:
             action()
         except (FmusmithError, OSError) as error:
@@ -82,6 +91,8 @@ class Studio:
         except Exception as error:
             traceback.print_exc()
             self.page.tell("A fault in the studio", f"{error!r}; the terminal has the details", is_refusal=True)
+            return False
+        return True
 
     def _lay_out(self, setup: Setup | None) -> None:
         page, gui = self.page, self.server.gui
@@ -97,7 +108,6 @@ class Studio:
         self.session = session = Session(setup) if setup else None
         self.panels: dict[Panel, float] = {}
         self.stage: Stage | None = None
-        self._phase: object = None
         self._help = help.GENERAL
         commands: dict[str, Action] = {"Help": self._show_help, "Quit": lambda: self.files.unless_unsaved(self._quit)}
         if session:
@@ -135,7 +145,7 @@ class Studio:
         results.set_width(RESULTS_WIDTH if self.stage else WIDE_RESULTS_WIDTH)
         self.panels = dict.fromkeys(panels, 0.0)
         for panel in panels:
-            panel.refresh(None)
+            self._refresh(panel, None)
         self._welcome()
 
     def _welcome(self) -> None:

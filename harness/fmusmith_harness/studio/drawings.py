@@ -1,18 +1,16 @@
 """The components that are mechanisms, and their shapes at any recorded moment."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith.export.loading import loaded
 from fmusmith_harness.fmu_file import whole_name
 from fmusmith_harness.planning.members import Member
 from fmusmith_harness.running import RunFailed
-from fmusmith_harness.spec import Record
+from fmusmith_harness.spec import Component, Record
 from fmusmith_harness.studio.session import Moment
-from fmusmith_harness.studio.setups import LOADING, Setup
+from fmusmith_harness.studio.setups import LOADING, Setup, class_of, model_of
 from fmusmith_models.multibody import Multibody, Piece, Scene
 
 MOST_TRAIL_POINTS = 400
@@ -63,24 +61,24 @@ def drawings_of(setup: Setup) -> tuple[list[Drawing], list[str]]:
     """And why any mechanism cannot be drawn, which must not keep it from running."""
     drawings, faults = [], []
     for name, component in setup.scenario.components.items():
-        member, source = setup.plan.members[name], str(component.model).replace("\\", "/")
-        if source.lower().endswith(".fmu"):
-            continue
-        given = component.options | component.parameters
-        known = {whole_name(variable) for variable in member.fmu.variables}
-        options = {key: value for key, value in given.items() if whole_name(key) not in known}
-        # An array may decide the options that size it.
-        options |= {key: value for key, value in _parameters(member).items() if key in given and np.ndim(value)}
-        with LOADING, loaded(source, setup.scenario.folder) as model:
-            if issubclass(model if inspect.isclass(model) else type(model), Multibody):
+        with model_of(setup.scenario, name) as model:
+            if issubclass(class_of(model), Multibody):
                 try:
-                    drawing = Drawing(member, Scene(model, options))
-                    for need in set(drawing.signals) - known - {"time"}:
-                        raise InputError(f"its state {need} is hidden; drop hidden=True")
-                    drawings.append(drawing)
+                    drawings.append(_drawing(model, setup.plan.members[name], component))
                 except InputError as error:
                     faults.append(f"{name} cannot be drawn: {error}")
     return drawings, faults
+
+
+def _drawing(model: Any, member: Member, component: Component) -> Drawing:
+    given, known = component.options | component.parameters, {whole_name(name) for name in member.fmu.variables}
+    options = {key: value for key, value in given.items() if whole_name(key) not in known}
+    # An array may decide the options that size it.
+    options |= {key: value for key, value in _parameters(member).items() if key in given and np.ndim(value)}
+    scene = Scene(model, options)
+    for need in set(scene.needs) - known - {"time"}:
+        raise InputError(f"its state {need} is hidden; drop hidden=True")
+    return Drawing(member, scene)
 
 
 def _parameters(member: Member) -> dict[str, Any]:

@@ -8,16 +8,16 @@ from scipy.spatial.transform import Rotation
 
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.studio.drawings import Drawing
-from fmusmith_harness.studio.meshes import SOLIDS, Batch
-from fmusmith_harness.studio.page import Panel
+from fmusmith_harness.studio.meshes import SOLIDS, Batch, Color, add_mesh, joined
+from fmusmith_harness.studio.page import Panel, assign
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
-from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, polyline
+from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, polyline, set_segments
 from fmusmith_models.multibody import Piece
 
-Color = tuple[int, int, int]
-BODIES = ((52, 120, 208), (140, 150, 166), (226, 130, 36), (46, 156, 100), (150, 104, 196), (206, 74, 78))
+BODIES = ((78, 132, 200), (140, 150, 166), (226, 130, 36), (46, 156, 100), (150, 104, 196), (206, 74, 78))
 JOINT, BARREL, ROD, TYRE, SPOKE = (236, 178, 50), (226, 130, 36), (205, 210, 218), (44, 47, 54), (205, 210, 218)
+SHADE = (150, 158, 150)
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 MOST_GRID_LINES = 200
 
@@ -35,7 +35,10 @@ class Solid(NamedTuple):
 
     @property
     def corners(self) -> Block:
-        return np.asarray(self.position + (CORNERS * self.size) @ self.rotation.T)
+        return self.placed(CORNERS)
+
+    def placed(self, points: Block) -> Block:
+        return np.asarray(self.position + (points * self.size) @ self.rotation.T)
 
 
 class MechanismView(Panel):
@@ -47,6 +50,8 @@ class MechanismView(Panel):
         session.drawn += [signal for drawing in drawings for signal in drawing.recorded]
         self.batches = {form: Batch(stage.scene, f"{ROOT}/mechanism {form}", form) for form in SOLIDS}
         self.terrain = Batch(stage.scene, f"{ROOT}/terrain", "box")
+        self.shadow = add_mesh(stage.scene, f"{ROOT}/shadow", SOLIDS["box"], SHADE, is_flat=True)
+        self.shadow.visible = False
         self.grid, self.trail = stage.lines("terrain grid", GRID, 1), stage.lines("mechanism trail", TRAIL, 3)
         self._started: Setup | None = None
         self._shown: object = None
@@ -68,39 +73,51 @@ class MechanismView(Panel):
         if not solids:
             return
         for form, batch in self.batches.items():
-            _place(batch, [solid for solid in solids if solid.form == form])
+            # The page applies a batch a frame later than its position, which would make a followed robot shake.
+            batch.handle.position = origin = solids[0].position
+            _place(batch, [solid._replace(position=solid.position - origin) for solid in solids if solid.form == form])
         corners = np.concatenate([solid.corners for solid in solids])
         is_first = shown is None
         if not self._radius:
-            self._radius = 1.15 * Ball.around(corners).radius
+            self._radius = 1.2 * Ball.around(corners).radius
             nudged = [piece for drawing, at in pairs for piece in drawing.pieces(setup, at, nudge=0.1)]
             self._floor = _floor([piece for pieces in mechanisms for piece in pieces], nudged, corners)
-        self._draw_surroundings(mechanisms, corners, is_first=is_first)
+        ground = self._draw_surroundings(mechanisms, corners, is_first=is_first)
+        self.shadow.visible = bool(ground)
+        if ground:
+            self._draw_shadow(solids, ground)
 
-    def _draw_surroundings(self, mechanisms: list[list[Piece]], corners: Block, *, is_first: bool) -> None:
+    def _draw_shadow(self, solids: list[Solid], slabs: list[Solid]) -> None:
+        """Each vertex drops onto the slab under it. viser's own shadows are slow, and too coarse for a small robot."""
+        points, faces = joined([(solid.placed(SOLIDS[solid.form][0]), SOLIDS[solid.form][1]) for solid in solids])
+        local = [(points - slab.position) @ slab.rotation for slab in slabs]
+        nearest = np.argmin([np.abs(inside[:, 0]) - slab.size[0] / 2 for inside, slab in zip(local, slabs)], axis=0)
+        for number, (inside, slab) in enumerate(zip(local, slabs)):
+            inside[:, 2] = slab.size[2] / 2 + self._radius / 150
+            points[nearest == number] = slab.position + inside[nearest == number] @ slab.rotation.T
+        self.shadow.position = solids[0].position
+        self.shadow.vertices = (points - solids[0].position).astype(np.float32)
+        self.shadow.faces = faces.astype(np.uint32)
+
+    def _draw_surroundings(self, mechanisms: list[list[Piece]], corners: Block, *, is_first: bool) -> list[Solid]:
         slabs, trails, radius, subject = [], [], self._radius, Ball.around(corners)
         for pieces in mechanisms:
             if ground := [Solid.of(piece, GROUND) for piece in pieces if piece.role == "ground"]:
                 trails.append(trail := np.nan_to_num(pieces[0].position))
                 slabs += ground if len(ground) > 1 else [_widened(ground[0], trail, 4 * radius)]
-                subject = Ball(trail[-1], 1.7 * radius)
+                subject = Ball(trail[-1], 1.5 * radius)
         _place(self.terrain, slabs or self._floor)
-        cell = 10.0 ** np.round(np.log10(radius / 2))
-        lines = [_grid(slab, cell) for slab in slabs or self._floor]
-        self.grid.visible, self.trail.visible = bool(lines), bool(trails)
-        if lines:
-            self.grid.points = np.concatenate(lines)
-        if trails:
-            self.trail.points = np.concatenate([polyline(trail) for trail in trails])
+        lines = [_grid(slab, 10.0 ** round(float(np.log10(radius / 2)))) for slab in slabs]
+        set_segments(self.grid, np.concatenate(lines) if lines else ())
+        set_segments(self.trail, np.concatenate([polyline(trail) for trail in trails]) if trails else ())
         if self.is_alone:
             if is_first:
-                self.stage.side, self.stage.follow.value = (
-                    np.array([-0.75, -1.0, 0.6] if slabs else [-1.0, 0.8, 0.4]),
-                    bool(slabs),
-                )
+                self.stage.side = self.stage.side if slabs else np.array([-1.0, 0.7, 0.3])
+                assign(self.stage.follow, bool(slabs))
             whole = Ball.around(np.concatenate([corners, *trails]))
             self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius * bool(slabs), radius))
             self.stage.track(subject)
+        return slabs or self._floor
 
 
 def _solids(pieces: list[Piece]) -> list[Solid]:
@@ -143,7 +160,11 @@ def _floor(pieces: list[Piece], nudged: list[Piece], corners: Block) -> list[Sol
         return []
     return [
         Solid(
-            "box", np.array([*centre[:2], lowest - radius / 50]), np.eye(3), radius * np.array([1.7, 1.7, 0.04]), GROUND
+            "box",
+            np.array([*centre[:2], lowest - radius / 50]),
+            np.eye(3),
+            radius * np.array([1.15, 1.15, 0.04]),
+            GROUND,
         )
     ]
 
@@ -162,7 +183,7 @@ def _grid(slab: Solid, cell: float) -> Block:
     """Just above the top, at round distances from the world's origin, so that it stays put as the slab grows."""
     cell *= 10.0 ** max(np.ceil(np.log10(slab.size.max() / cell / MOST_GRID_LINES)), 0)
     middle = slab.position @ slab.rotation
-    (left, near, _), (right, far, top) = middle - slab.size / 2, middle + slab.size / 2 + (0, 0, slab.size[2] / 5)
+    (left, near, _), (right, far, top) = middle - slab.size / 2, middle + slab.size / 2 + (0, 0, slab.size[2] / 20)
     lines = [((x, near, top), (x, far, top)) for x in np.arange(np.ceil(left / cell) * cell, right, cell)]
     lines += [((left, y, top), (right, y, top)) for y in np.arange(np.ceil(near / cell) * cell, far, cell)]
     return np.asarray(np.reshape(lines, (-1, 2, 3)) @ slab.rotation.T)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fmusmith_harness.expressions import Block
 
+Color = tuple[int, int, int]
 Mesh = tuple[Block, NDArray[np.int64]]
 
 
@@ -32,6 +33,17 @@ SOLIDS = {
     "cylinder": prism(0.5, 28),
     "sphere": lathe([(np.sin(angle) / 2, -np.cos(angle) / 2) for angle in np.linspace(0, np.pi, 15)], 28),
 }
+
+
+def joined(meshes: list[Mesh]) -> Mesh:
+    starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
+    return np.concatenate([v for v, _ in meshes]), np.concatenate([f + start for (_, f), start in zip(meshes, starts)])
+
+
+def add_mesh(scene: viser.SceneApi, name: str, mesh: Mesh, color: Color, *, is_flat: bool = False) -> viser.MeshHandle:
+    return scene.add_mesh_simple(
+        name, *mesh, color=color, flat_shading=is_flat, side="double", cast_shadow=False, receive_shadow=False
+    )
 
 
 class Batch:
@@ -60,4 +72,6 @@ class Batch:
             self.handle.batched_positions = np.asarray(positions, np.float32)
             self.handle.batched_wxyzs = np.asarray(quaternions, np.float32)
             self.handle.batched_scales = np.asarray(sizes, np.float32)
-            self.handle.batched_colors = np.broadcast_to(colors, (count, 3)).astype(np.uint8)
+            # Unlike viser's other colours, these are linear in light.
+            linear = 255 * (np.broadcast_to(colors, (count, 3)) / 255) ** 2.2
+            self.handle.batched_colors = linear.round().astype(np.uint8)

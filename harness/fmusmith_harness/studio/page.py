@@ -1,7 +1,7 @@
 """viser's controls, as the studio uses them. Every callback runs in the studio's one thread, in order."""
 
 import queue
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ class Page:
         self.actions: queue.SimpleQueue[Action] = queue.SimpleQueue()
         self._notices: list[viser.NotificationHandle] = []
 
-    def later(self, action: Callable[[Any], object]) -> Callable[[Any], Coroutine[None, None, None]]:
+    def later(self, action: Callable[[Any], object]) -> Any:
         """A callback for viser. It ignores what the studio itself assigns to a control."""
 
         async def callback(event: Any) -> None:
@@ -114,7 +114,8 @@ class Form:
         """What is being typed stays, unless the value behind it has changed."""
         for key, text in texts.items():
             if self._shown.get(key) != text:
-                self._shown[key] = self.inputs[key].value = text
+                self._shown[key] = text
+                assign(self.inputs[key], text)
 
     def _submit(self) -> None:
         typed = {key: field.value for key, field in self.inputs.items() if field.value != self._shown.get(key, "")}
@@ -123,7 +124,12 @@ class Form:
                 self._apply(typed)
         finally:
             for key in typed:
-                self.inputs[key].value = self._shown.get(key, "")
+                assign(self.inputs[key], self._shown.get(key, ""))
+
+
+def assign(control: Any, value: object) -> None:
+    """mypy takes the `value` of viser's controls for read-only."""
+    control.value = value
 
 
 def number(label: str, text: str) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fmusmith.errors import FmusmithError
+from fmusmith.errors import FmusmithError, InputError
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.master.run import GRACE_SECONDS, INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop, find_ports, label
@@ -105,11 +105,15 @@ class Player:
     def outcome(self) -> Result:
         """What `fmusmith run` would have, up to here."""
         assert self.run and self.result
-        with self._stepping:
+        if not self._stepping.acquire(timeout=5 * GRACE_SECONDS):
+            raise InputError("a step has not ended yet; wait for it, or press Stop")
+        try:
             recording = Recording(self._width)
             for rows in self.result.recording.blocks():
                 recording.append(rows[:, : self._width])
             result = Result.of(self.run, recording, self._scenario, self._seconds)
+        finally:
+            self._stepping.release()
         return replace(result, signals=result.signals[: self._width], notes=[*result.notes, *self._by_hand])
 
     def _work(self, setup: Setup, drawn: Sequence[str]) -> None:

@@ -29,7 +29,7 @@ class Moment(NamedTuple):
     def history(self, name: str, most: int) -> Block:
         """At evenly spaced rows, and at this one."""
         picks = np.append(np.arange(0, len(self.rows), 1 << (len(self.rows) // most).bit_length()), len(self.rows) - 1)
-        return self.rows[np.ix_(picks, self.result.names[name])]
+        return self.rows[picks[:, None], self.result.names[name]]
 
 
 class Session:
@@ -55,13 +55,13 @@ class Session:
 
     @property
     def result(self) -> Result | None:
-        return self.player and self.player.result
+        return self.player.result if self.player else None
 
     @property
     def moment(self) -> Moment | None:
         if self.result is None or not len(rows := self.result.recording.rows()):
             return None
-        if self.cursor is not None:
+        if self.cursor is not None and self.cursor < rows[-1, 0]:
             plan = self.setup.plan
             rows = rows[: max(round((self.cursor - plan.start) / (plan.step * plan.stride)), 0) + 1]
         return Moment(self.result, rows)

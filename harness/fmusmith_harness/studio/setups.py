@@ -1,22 +1,25 @@
 """A scenario as the studio edits it. An edit gives a new set-up or raises, so a refused one changes nothing."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from fmusmith.errors import InputError
+from fmusmith.export.loading import loaded
 from fmusmith_harness.fmu_file import whole_name
 from fmusmith_harness.planning.members import Member, Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.scenario import Scenario
+from fmusmith_harness.scenarios.maps import map_settings
 from fmusmith_harness.studio.quad.crew import Crew
 from fmusmith_models.quad.maps import Map
 
 # Loading a model changes sys.path and sys.modules, so only one thread may do it at a time.
 LOADING = threading.Lock()
+FIELD_OF = {"initial_pose": "start", "goal": "goal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +29,31 @@ class Setup:
     scenario: Scenario
     plan: Plan
     field: Map | None = None
+    # The starts and goals of components that take nothing from a map file, such as a navigator in a .fmu.
+    unfed: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, scenario: Scenario, progress: Callable[[str], None]) -> Self:
         with LOADING:
             plan = make_plan(scenario, Workshop(progress=progress))
-        if scenario.map and (crew := Crew.of(plan)):
-            # Parameters set over the map's values may make something that no map file can say.
+        setup = cls(scenario, plan)
+        return setup._with_editable_map(crew) if scenario.map and (crew := Crew.of(plan)) else setup
+
+    def _with_editable_map(self, crew: Crew) -> Self:
+        """Parameters may stand over the map's values. They move into it, unless no one map can say what they do."""
+        scenario, mapped = self.scenario, crew.mapped(self.plan)
+        assert scenario.map
+        path, fed = scenario.path(scenario.map), set[str]()
+        for name in {setting.rpartition(".")[0] for setting in mapped}:
+            with model_of(scenario, name) as model:
+                if model is not None:
+                    fed |= {f"{name}.{key}" for key in map_settings(class_of(model), path)}
+        unfed = {name: name.rpartition(".")[2] for name in mapped - fed}
+        if set(unfed.values()) <= FIELD_OF.keys() and crew.agrees(self.plan):
             with suppress(InputError):
-                field = Map.load(scenario.path(scenario.map)).replace(**crew.field(plan))
-                return cls(_rewritten(scenario, dropped=crew.mapped(plan)), plan, field)
-        return cls(scenario, plan)
+                field = Map.load(path).replace(**crew.field(self.plan))
+                return replace(self, scenario=_rewritten(scenario, dropped=fed), field=field, unfed=tuple(unfed))
+        return self
 
     @property
     def name(self) -> str:
@@ -57,11 +74,24 @@ class Setup:
         return replace(self, scenario=_rewritten(self.scenario, dropped=settings, options=settings))
 
     def with_field(self, field: Map) -> Self:
-        return replace(self, field=field)
+        settings = {name: list(getattr(field, FIELD_OF[name.rpartition(".")[2]])) for name in self.unfed}
+        return replace(self.with_values(settings) if settings else self, field=field)
 
     def with_map_at(self, path: Path) -> Scenario:
         """The scenario to run or to save. Its map, if it has one, is written to `path`."""
         return self.scenario.changed(map=self.field.save(path)) if self.field else self.scenario
+
+
+@contextmanager
+def model_of(scenario: Scenario, component: str) -> Iterator[Any]:
+    """None for an FMU that came ready built."""
+    source = str(scenario.components[component].model).replace("\\", "/")
+    with LOADING, nullcontext() if source.lower().endswith(".fmu") else loaded(source, scenario.folder) as model:
+        yield model
+
+
+def class_of(model: Any) -> type:
+    return model if isinstance(model, type) else type(model)
 
 
 def _rewritten(scenario: Scenario, dropped: Collection[str], options: Mapping[str, Any] | None = None) -> Scenario:

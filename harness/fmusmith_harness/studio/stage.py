@@ -7,10 +7,11 @@ import viser
 from numpy.typing import ArrayLike
 
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.studio.page import Page
+from fmusmith_harness.studio.meshes import Color
+from fmusmith_harness.studio.page import Page, assign
 
 ROOT = "/world"
-GROUND, GRID, TRAIL = (226, 231, 222), (196, 204, 194), (31, 102, 193)
+GROUND, GRID, TRAIL = (214, 220, 208), (178, 186, 176), (31, 102, 193)
 FIELD_OF_VIEW = np.radians(35)
 ZOOM = 1.5
 # Straight down, a camera would have no way to tell which way is up.
@@ -28,21 +29,21 @@ class Ball(NamedTuple):
 
 
 class Stage:
-    """A view says what there is (`whole`), where its robot is (`subject`), and from which `side` to look."""
+    """A view says what there is (`whole`), where its robot is (`subject`), and from which `side` to see it all."""
 
     def __init__(self, page: Page) -> None:
         self.page, self.scene = page, page.server.scene
         self.root = self.scene.add_frame(ROOT, show_axes=False)
         self.whole = self.subject = Ball(np.zeros(3), 1.0)
-        self.side = np.array([0.0, -0.75, 0.9])
+        self.side, self.close_side = np.array([0.0, -0.75, 0.9]), np.array([-0.45, -1.0, 0.5])
         # Two plain lights are far cheaper to draw than viser's environment map, which counts without a GPU.
         self.scene.configure_environment_map(None)
         self.scene.configure_default_lights(enabled=False, cast_shadow=False)
         self.scene.add_light_ambient("/sky", intensity=1.5)
-        self.scene.add_light_directional("/sun", intensity=2.0, position=(0.45, -0.7, 1.0))
+        self.scene.add_light_directional("/sun", intensity=2.3, position=(-0.7, -0.3, 1.0))
         views = {"Fit": self.fit, "Top": lambda: self.fit(ABOVE)}
         page.buttons("View", views | {"+": lambda: self._zoom(1 / ZOOM), "−": lambda: self._zoom(ZOOM)})
-        self.follow = page.gui.add_checkbox("Follow", False, hint="Keep the robot in the middle")
+        self.follow = page.gui.add_checkbox("Follow", False)
         self.follow.on_update(page.later(lambda _: self.aim()))
 
     def track(self, subject: Ball) -> None:
@@ -51,12 +52,13 @@ class Stage:
         self.root.position = -subject.centre if self.follow.value else np.zeros(3)
 
     def fit(self, side: Block | None = None) -> None:
-        self.follow.value = False
+        assign(self.follow, False)
         self.aim(side)
 
     def aim(self, side: Block | None = None) -> None:
         self.track(self.subject)
-        ball, side = self.subject if self.follow.value else self.whole, self.side if side is None else side
+        ball, usual = (self.subject, self.close_side) if self.follow.value else (self.whole, self.side)
+        side = usual if side is None else side
         target, server = ball.centre + self.root.position, self.page.server
         cameras: list[viser.CameraHandle | viser.InitialCameraConfig] = [server.initial_camera]
         for camera in cameras + [client.camera for client in server.get_clients().values()]:
@@ -78,11 +80,18 @@ class Stage:
             client.camera.position = target + factor * (client.camera.position - target)
             client.camera.look_at = target
 
-    def lines(self, name: str, color: tuple[int, int, int], pixels: float) -> viser.LineSegmentsHandle:
+    def lines(self, name: str, color: Color, pixels: float) -> viser.LineSegmentsHandle:
         nothing = np.zeros((1, 2, 3))
         return self.scene.add_line_segments(
             f"{ROOT}/{name}", nothing, color, thickness=pixels, thickness_units="screen"
         )
+
+
+def set_segments(lines: viser.LineSegmentsHandle, segments: ArrayLike) -> None:
+    points = np.asarray(segments, np.float32)
+    lines.visible = len(points) > 0
+    if len(points):
+        lines.points = points
 
 
 def polyline(points: Block, height: float = 0.0) -> Block:

@@ -86,6 +86,7 @@ class Files:
 
     def _export(self) -> None:
         def write() -> None:
+            self.page.tell("Exporting", "Writing the results and the report…")
             result = player.outcome()
             files.clear_folder(folder)
             result.save(folder, FORMATS)

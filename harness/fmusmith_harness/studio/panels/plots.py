@@ -13,28 +13,13 @@ from fmusmith_harness.results.plots import COLORS, MOST_LINES, plots_of
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec import Plot
-from fmusmith_harness.studio.page import Field, Form, Page, Panel, block, with_unit
+from fmusmith_harness.studio.page import Field, Form, Page, Panel, assign, block, with_unit
+from fmusmith_harness.studio.panels.charts import LineChart
 from fmusmith_harness.studio.panels.envelope import Envelope
 from fmusmith_harness.studio.session import Moment, Session
 
 MOST_PLOTS, MOST_AT_FIRST, MOST_CHOICES, MOST_PATH_POINTS = 16, 8, 500, 1000
 CHOOSE = "Choose…"
-
-
-def add_chart(page: Page, across: str, unit: str, labels: list[str], *, dashed: bool = False) -> Any:
-    lines: list[Any] = [
-        {"label": label, "stroke": color, "width": 1.5, "points": {"show": False}, "dash": (6, 4) * (dashed and n % 2)}
-        for n, (label, color) in enumerate(zip(labels, COLORS))
-    ]
-    font: Any = {"font": "11px sans-serif", "labelFont": "11px sans-serif", "labelSize": 14}
-    return page.gui.add_uplot(
-        tuple(np.empty((len(labels) + 1, 0))),
-        ({"label": across}, *lines),
-        scales={"x": {"time": False}},
-        axes=({"label": across, "size": 28, **font}, {"label": unit, **font}),
-        height=150,
-        padding=(8, 12, 0, 0),
-    )
 
 
 class Chart:
@@ -47,9 +32,8 @@ class Chart:
         self.labels = labels
         with self.folder:
             is_pair = len(self.expressions) > 1
-            self.handle = (
-                page.gui.add_html("") if plot.x else add_chart(page, "time [s]", self.unit, labels, dashed=is_pair)
-            )
+            self.html = page.gui.add_html("", visible=bool(plot.x))
+            self.lines = None if plot.x else LineChart(page, "time [s]", self.unit, labels, dashed=is_pair)
 
     def _bind(self, result: Result) -> None:
         self.result, self._length = result, -1
@@ -67,9 +51,9 @@ class Chart:
         if self.across and length != self._length:
             rows = result.recording.rows()
             rows = np.concatenate([rows[:: length // MOST_PATH_POINTS + 1], rows[-1:]])
-            self.handle.content = block(self._path(self.across(rows)[:, 0], self._lines(rows)) if length else "")
-        elif not self.across and (length != self._length or self.envelope.is_behind):
-            self.handle.data = tuple(np.ascontiguousarray(self.envelope.points().T))
+            self.html.content = block(self._path(self.across(rows)[:, 0], self._lines(rows)) if length else "")
+        elif self.lines and (length != self._length or self.envelope.is_behind):
+            self.lines.show(self.envelope.points())
         self._length = length
 
     def _path(self, x: Block, lines: Block) -> str:
@@ -116,7 +100,8 @@ class Plots(Panel):
                 self._remove(chart)
 
     def _choose(self) -> None:
-        name, self.choice.value = self.choice.value, CHOOSE
+        name = self.choice.value
+        assign(self.choice, CHOOSE)
         if name != CHOOSE:
             self._add(repr(name), name)
 

@@ -5,7 +5,7 @@ from html import escape
 
 import viser
 
-from fmusmith_harness.studio.page import BAD, DIM, GOOD, Page, Panel, block, paragraph
+from fmusmith_harness.studio.page import BAD, DIM, GOOD, Page, Panel, assign, block, paragraph
 from fmusmith_harness.studio.player import Phase
 from fmusmith_harness.studio.session import Moment, Session
 
@@ -50,7 +50,7 @@ class Transport(Panel):
         if moment and session.cursor is None:
             self.slider.max = max(round(moment.time, 9), self.slider.min + self.slider.step)
         if session.cursor is None:
-            self.slider.value = round(moment.time, 9) if moment else self.slider.min
+            assign(self.slider, round(moment.time, 9) if moment else self.slider.min)
         self.status.content = block(self._describe(moment), "status")
 
     def _describe(self, moment: Moment | None) -> str:

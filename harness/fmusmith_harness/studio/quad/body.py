@@ -6,7 +6,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.studio.meshes import SOLIDS, Mesh, lathe
+from fmusmith_harness.studio.meshes import SOLIDS, Mesh, add_mesh, joined, lathe
 from fmusmith_harness.studio.stage import about_z
 
 PAINT, DARK, METAL, SENSOR = (214, 48, 44), (44, 47, 54), (176, 183, 192), (31, 102, 193)
@@ -49,38 +49,38 @@ class QuadBody:
 
     def __init__(self, scene: viser.SceneApi, name: str, sizes: list[float], mount: float | None) -> None:
         wheelbase, track, length, width = sizes
-        self.scene, self.radius = scene, WHEEL_RADIUS * wheelbase
+        self.radius = WHEEL_RADIUS * wheelbase
         self.frame = scene.add_frame(name, show_axes=False)
         for number, (color, blocks) in enumerate(BLOCKS.items()):
-            vertices, faces = _joined([_block(sections) for sections in blocks])
+            vertices, faces = joined([_block(sections) for sections in blocks])
             shell = vertices * (length, width, wheelbase) + (wheelbase / 2, 0, 0)
-            self._add(f"{name}/shell {number}", (shell, faces), color, is_flat=True)
+            add_mesh(scene, f"{name}/shell {number}", (shell, faces), color, is_flat=True)
 
         bar = [_rod((0, 0, -0.25), (-0.06, 0, 0.1), 0.04), _rod((-0.06, -0.3, 0.1), (-0.06, 0.3, 0.1), 0.04)]
-        vertices, faces = _joined(bar)
-        self.handlebar = self._add(f"{name}/handlebar", (vertices * wheelbase, faces), DARK)
+        vertices, faces = joined(bar)
+        self.handlebar = add_mesh(scene, f"{name}/handlebar", (vertices * wheelbase, faces), DARK)
         self.handlebar.position = (wheelbase / 2 + 0.19 * length, 0, 0.74 * wheelbase)
         axles = [
             _rod((x, -track / 2, self.radius), (x, track / 2, self.radius), 0.05 * wheelbase) for x in (0, wheelbase)
         ]
-        self._add(f"{name}/axles", _joined(axles), METAL)
+        add_mesh(scene, f"{name}/axles", joined(axles), METAL)
         if mount is not None:
             top = LASER_HEIGHT * wheelbase
             mast = _rod((mount, 0, top / 2), (mount, 0, top), 0.04 * wheelbase)
             head = _rod((mount, 0, top - 0.05 * wheelbase), (mount, 0, top + 0.05 * wheelbase), 0.14 * wheelbase)
-            self._add(f"{name}/laser", _joined([mast, head]), SENSOR)
+            add_mesh(scene, f"{name}/laser", joined([mast, head]), SENSOR)
 
         breadth = float(np.clip(width - track, 0.4 * self.radius, self.radius))
         scale = np.array([self.radius, self.radius, breadth])
         tyre = lathe(TYRE, 24)
         ends = [(0.58 * np.cos(angle), 0.58 * np.sin(angle), 0.0) for angle in np.arange(3) * np.pi / 3]
         spokes = [_rod((-x, -y, z), (x, y, z), 0.2) for x, y, _ in ends for z in (-0.3, 0.3)]
-        hub = _joined([*spokes, _rod((0, 0, -0.42), (0, 0, 0.42), 0.4)])
+        hub = joined([*spokes, _rod((0, 0, -0.42), (0, 0, 0.42), 0.4)])
         self.wheels = []
         for corner, x, y in (("front left", 1, 1), ("front right", 1, -1), ("rear left", 0, 1), ("rear right", 0, -1)):
-            wheel = self._add(f"{name}/{corner}", (tyre[0] * scale, tyre[1]), DARK)
+            wheel = add_mesh(scene, f"{name}/{corner}", (tyre[0] * scale, tyre[1]), DARK)
             wheel.position = (x * wheelbase, y * track / 2, self.radius)
-            self._add(f"{name}/{corner}/hub", (hub[0] * scale, hub[1]), METAL)
+            add_mesh(scene, f"{name}/{corner}/hub", (hub[0] * scale, hub[1]), METAL)
             self.wheels.append(wheel)
 
     def pose(self, pose: Block, steering: Block, rolled: Block) -> None:
@@ -90,11 +90,6 @@ class QuadBody:
         angles = np.column_stack([[*steering, 0, 0], rolled / self.radius, np.full(4, np.pi / 2)])
         for wheel, turn in zip(self.wheels, Rotation.from_euler("ZYX", angles).as_quat(scalar_first=True)):
             wheel.wxyz = turn
-
-    def _add(self, name: str, mesh: Mesh, color: tuple[int, int, int], *, is_flat: bool = False) -> viser.MeshHandle:
-        return self.scene.add_mesh_simple(
-            name, *mesh, color=color, flat_shading=is_flat, side="double", cast_shadow=False, receive_shadow=False
-        )
 
 
 def _block(sections: list[tuple[float, float, float, float]]) -> Mesh:
@@ -112,9 +107,4 @@ def _rod(start: tuple[float, float, float], end: tuple[float, float, float], dia
     vertices, faces = SOLIDS["cylinder"]
     span = np.subtract(end, start)
     turn = Rotation.align_vectors(span, [0, 0, 1])[0]
-    return turn.apply(vertices * (diameter, diameter, np.linalg.norm(span))) + start + span / 2, faces
-
-
-def _joined(meshes: list[Mesh]) -> Mesh:
-    starts = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
-    return np.concatenate([v for v, _ in meshes]), np.concatenate([f + start for (_, f), start in zip(meshes, starts)])
+    return turn.apply(vertices * np.array([diameter, diameter, np.linalg.norm(span)])) + start + span / 2, faces

@@ -28,8 +28,8 @@ class Crew:
 
         vehicle = first(*VEHICLE, *VEHICLE_SIGNALS, "max_steering", "acceleration")
         laser = first("aperture", "max_range", "mount_offset", "range", "border")
-        holder = first("border", "circles", "boxes")
-        return cls(vehicle, laser, first("goal", "goal_radius"), holder) if vehicle else None
+        holder = first("pose", "border", "circles", "boxes")
+        return cls(vehicle, laser, first("pose", "goal", "goal_radius"), holder) if vehicle else None
 
     def field(self, plan: Plan) -> dict[str, Any]:
         """The fields of a map, as far as the components have them."""
@@ -44,9 +44,16 @@ class Crew:
             found["boxes"] = boxes[boxes[:, 2:4].min(axis=1) > 0].tolist()
         return found
 
+    def agrees(self, plan: Plan) -> bool:
+        """Whether all who have a goal have the same one, and all who have the map."""
+        copies = [
+            [_array(member, name) for member in sharing(plan, name)] for name in ("goal", "border", "circles", "boxes")
+        ]
+        return all(np.array_equal(arrays[0], other) for arrays in copies for other in arrays)
+
     def mapped(self, plan: Plan) -> set[str]:
         """The settings that a map file gives."""
-        names = {f"{self.vehicle}.initial_pose"} | {f"{member.name}.goal" for member in sharing(plan, "goal_radius")}
+        names = {f"{self.vehicle}.initial_pose"} | {f"{member.name}.goal" for member in sharing(plan, "goal")}
         parts = ("border", "circles", "boxes", "max_circles", "max_boxes")
         return names | {f"{member.name}.{part}" for member in sharing(plan, "border") for part in parts}
 

@@ -10,7 +10,7 @@ import viser
 
 from fmusmith.errors import InputError
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.studio.page import DIM, Field, Form, Page, Panel, block, number, paragraph
+from fmusmith_harness.studio.page import DIM, Field, Form, Page, Panel, assign, block, number, paragraph
 from fmusmith_harness.studio.quad.view import Item, QuadView
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
@@ -62,7 +62,7 @@ class MapEditor(Panel):
         self._shown = (field, view.selected)
         self.items = {f"{name} {i + 1}": (k, i) for k, name in NAMES.items() for i in range(len(getattr(field, k)))}
         self.choice.options = (NOTHING, *self.items)
-        self.choice.value = f"{NAMES[view.selected[0]]} {view.selected[1] + 1}" if view.selected else NOTHING
+        assign(self.choice, f"{NAMES[view.selected[0]]} {view.selected[1] + 1}" if view.selected else NOTHING)
         for kind, form in self.forms.items():
             form.handle.visible = bool(view.selected and view.selected[0] == kind)
         if view.selected:

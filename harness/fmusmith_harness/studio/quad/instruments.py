@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fmusmith_harness.studio.page import DIM, Page, Panel, block, paragraph, table
-from fmusmith_harness.studio.panels.plots import add_chart
+from fmusmith_harness.studio.page import DIM, Page, Panel, assign, block, paragraph, table
+from fmusmith_harness.studio.panels.charts import LineChart
 from fmusmith_harness.studio.panels.readings import NO_RUN
 from fmusmith_harness.studio.player import Phase, Player
 from fmusmith_harness.studio.quad.view import BEAM_CHOICES, QuadView, beam_angles
@@ -28,7 +28,9 @@ class Throttle(Panel):
 
     def refresh(self, moment: Moment | None) -> None:
         if self._player is not self.session.player:
-            self._player, self.taken.value, self.slider.value = self.session.player, False, 0.0
+            self._player = self.session.player
+            assign(self.taken, False)
+            assign(self.slider, 0.0)
         self.taken.disabled = not self.session.is_active
         self.slider.disabled = not (self.session.is_active and self.taken.value)
 
@@ -44,7 +46,7 @@ class LaserReadings(Panel):
         self.session, self.laser = session, laser
         choice = page.gui.add_dropdown("Draw beams", BEAM_CHOICES)
         choice.on_update(page.later(lambda _: setattr(view, "beams", choice.value)))
-        self.chart = add_chart(page, "angle [°], positive left", "m", ["range"])
+        self.chart = LineChart(page, "angle [°], positive left", "m", ["range"])
         self.html = page.gui.add_html("")
         self._shown: object = ()
 
@@ -54,11 +56,11 @@ class LaserReadings(Panel):
         if shown == self._shown:
             return
         if moment is None:
-            self.chart.data, self.html.content = (np.empty(0), np.empty(0)), block(NO_RUN, "laser")
+            self.html.content = block(NO_RUN, "laser")
             return
         ranges = moment.value(f"{self.laser}.range")
         angles = np.degrees(beam_angles(moment, self.laser))
-        self.chart.data = (angles, ranges)
+        self.chart.show(np.column_stack([angles, ranges]))
         count = min(BEAMS_WHILE_RUNNING, len(ranges)) if is_running else len(ranges)
         beams = np.linspace(0, len(ranges) - 1, count).round().astype(int)
         rows = ((str(beam + 1), f"{angles[beam]:.2f}", f"{ranges[beam]:.3f}") for beam in beams)

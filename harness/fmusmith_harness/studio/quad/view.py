@@ -7,14 +7,14 @@ import numpy as np
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.studio.meshes import Batch
 from fmusmith_harness.studio.page import Panel
-from fmusmith_harness.studio.quad.body import LASER_HEIGHT, QuadBody
+from fmusmith_harness.studio.quad.body import QuadBody
 from fmusmith_harness.studio.quad.crew import VEHICLE_SIGNALS, Crew, has
 from fmusmith_harness.studio.session import Moment, Session
-from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, about_z, polyline
+from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, about_z, polyline, set_segments
 from fmusmith_models.quad.maps import Map
 
-WALL, CIRCLE, BOX, SELECTED = (120, 128, 140), (112, 150, 128), (150, 162, 184), (245, 176, 50)
-START, GOAL, BEAM, HIT = (140, 178, 226), (28, 165, 84), (246, 178, 140), (226, 60, 40)
+WALL, CIRCLE, BOX, SELECTED = (96, 104, 118), (92, 132, 128), (104, 120, 152), (245, 176, 50)
+START, GOAL, BEAM, HIT = (140, 178, 226), (16, 150, 70), (250, 170, 110), (226, 60, 40)
 BEAM_CHOICES = ("All", "First and last", "None")
 MOST_TRAIL_POINTS = 1500
 # "circles", "boxes", "start" or "goal", and an index from 0.
@@ -46,7 +46,7 @@ class QuadView(Panel):
         self.items = {kind: Batch(scene, f"{ROOT}/{kind}", form) for kind, form in forms.items()}
         self.grid, self.rays = stage.lines("grid", GRID, 1), stage.lines("beams", BEAM, 1)
         self.trail, self.path = stage.lines("trail", TRAIL, 3), stage.lines("planned path", GOAL, 3)
-        self.hits = stage.lines("hits", HIT, 4)
+        self.hits = stage.lines("hits", HIT, 3)
         self._drawn: dict[str, Any] = {}
 
     @property
@@ -56,7 +56,8 @@ class QuadView(Panel):
         if field := self.preview or setup.field:
             return field
         if self._has_changed("plan", setup):
-            self._unmapped = Map.model_construct(**{"goal": (), "border": (0, 0)} | self.crew.field(setup.plan))
+            fields: dict[str, Any] = {"goal": (), "border": (0, 0)} | self.crew.field(setup.plan)
+            self._unmapped = Map.model_construct(**fields)
         return self._unmapped
 
     def refresh(self, moment: Moment | None) -> None:
@@ -64,7 +65,7 @@ class QuadView(Panel):
         moment = None if self.session.is_stale or self.preview else moment
         sizes = [setup.value(f"{crew.vehicle}.{name}") for name in ("wheelbase", "track", "length", "width")]
         self.wheelbase, self.mount = sizes[0], setup.value(f"{crew.laser}.mount_offset") if crew.laser else None
-        self.height = 1.3 * self.wheelbase
+        self.height = self.wheelbase
         if self._has_changed("body", (sizes, self.mount)):
             self.body = QuadBody(self.stage.scene, f"{ROOT}/quad", sizes, self.mount)
         if self._has_changed("field", (setup, field, self.selected)):
@@ -116,38 +117,38 @@ class QuadView(Panel):
         cell = 10.0 ** np.floor(np.log10(max(width, depth) / 4))
         lines = [((x, 0, 0), (x, depth, 0)) for x in np.arange(0, width, cell)]
         lines += [((0, y, 0), (width, y, 0)) for y in np.arange(0, depth, cell)]
-        self.grid.points = np.array(lines) + (left, near, 0)
+        set_segments(self.grid, np.array(lines) + (left, near, 0))
         whole = Ball.around([(left, near, 0), (left + width, near + depth, 0)])
-        self.stage.whole = Ball(whole.centre, 0.65 * max(width, depth))
+        self.stage.whole = Ball(whole.centre, 0.7 * max(width, depth))
 
     def _draw_motion(self, moment: Moment | None, field: Map) -> None:
         vehicle, lift = self.crew.vehicle, self.wheelbase / 15
-        self.trail.visible, self.path.visible = bool(moment), bool(moment and self.planner)
-        self.rays.visible = self.hits.visible = bool(moment and self.crew.laser and self.beams != "None")
         if moment is None:
             pose = np.array(field.start)
             self.body.pose(pose, np.full(2, self.session.setup.value(f"{vehicle}.initial_steering")), np.zeros(4))
+            for lines in (self.trail, self.path, self.rays, self.hits):
+                lines.visible = False
         else:
             pose = moment.value(f"{vehicle}.pose")
             times, speeds = (moment.history(name, MOST_TRAIL_POINTS) for name in ("time", f"{vehicle}.wheel_speed"))
             self.body.pose(pose, moment.value(f"{vehicle}.wheel_steering"), np.diff(times[:, 0]) @ speeds[1:])
-            self.trail.points = polyline(moment.history(f"{vehicle}.pose", MOST_TRAIL_POINTS)[:, :2], lift)
-            if self.planner:
-                self.path.points = polyline(moment.value(f"{self.planner}.planned_path").reshape(-1, 2), lift)
-            if self.crew.laser and self.rays.visible:
+            set_segments(self.trail, polyline(moment.history(f"{vehicle}.pose", MOST_TRAIL_POINTS)[:, :2], lift))
+            planned = moment.value(f"{self.planner}.planned_path") if self.planner else np.empty(0)
+            set_segments(self.path, polyline(planned.reshape(-1, 2), lift))
+            if self.crew.laser:
                 self._draw_beams(self.crew.laser, moment, pose)
-        self.stage.track(Ball(np.array([*pose[:2], self.wheelbase / 2]), 5 * self.wheelbase))
+        self.stage.track(Ball(np.array([*pose[:2], self.wheelbase / 2]), 3.5 * self.wheelbase))
 
     def _draw_beams(self, laser: str, moment: Moment, pose: Block) -> None:
-        setup, ranges = self.session.setup, moment.value(f"{laser}.range")
-        angles = pose[2] + beam_angles(moment, laser)
+        ranges, angles = moment.value(f"{laser}.range"), pose[2] + beam_angles(moment, laser)
         x, y = pose[:2] + (self.mount or 0.0) * np.array([np.cos(pose[2]), np.sin(pose[2])])
-        origin = np.array([x, y, LASER_HEIGHT * self.wheelbase])
-        ends = origin + ranges[:, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
-        shown = ends if self.beams == "All" else ends[[0, -1]]
-        self.rays.points = np.stack(np.broadcast_arrays(origin, shown), axis=1)
+        # On the ground, where the fan hides neither the quad nor its path.
+        origin = np.array([x, y, self.wheelbase / 30])
+        ends = ranges[:, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        shown = {"All": ends, "First and last": ends[[0, -1]], "None": ends[:0]}[self.beams]
+        # The page applies points a frame later than positions, so the fan is placed, not drawn in place.
+        self.rays.position = origin
+        set_segments(self.rays, np.stack([0 * shown, shown], axis=1))
         # A hit is a short upright stroke, which shows from above too.
-        hits = ends[ranges < setup.value(f"{laser}.max_range")]
-        self.hits.visible = len(hits) > 0
-        if len(hits):
-            self.hits.points = np.stack([hits, hits + (0, 0, self.height - origin[2])], axis=1)
+        hits = origin + ends[(ranges < self.session.setup.value(f"{laser}.max_range")) & (self.beams != "None")]
+        set_segments(self.hits, np.stack([hits, hits + (0, 0, self.height / 2)], axis=1))
