@@ -97,12 +97,14 @@ def _comparisons(logged: set[str]) -> dict[str, list[dict[str, Any]]]:
     """Checks without bounds, which report the errors, and the plots."""
     checks: list[dict[str, Any]] = [{"name": "the wheels stay loaded", "expression": "rover.normal_force", "min": 0.0}]
     plots: list[dict[str, Any]] = [
-        {"title": "Simulated path from above", "signals": "rover.pose[2]", "x": "rover.pose[1]"}
+        {"title": "Simulated path from above", "signals": "rover.pose[2]", "x": "rover.pose[1]", "unit": "m"}
     ]
     if {"x", "y"} <= logged:
         distance = "hypot(rover.pose[1] - measured.pose[1], rover.pose[2] - measured.pose[2])"
         checks.append({"name": "final position error [m]", "expression": distance, "measure": "final"})
-        plots.append({"title": "Measured path from above", "signals": "measured.pose[2]", "x": "measured.pose[1]"})
+        plots.append(
+            {"title": "Measured path from above", "signals": "measured.pose[2]", "x": "measured.pose[1]", "unit": "m"}
+        )
     plots += [
         {"title": "Wheel torques", "signals": "rover.torque"},
         {"title": "Normal forces", "signals": "rover.normal_force"},
