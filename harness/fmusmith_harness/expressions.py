@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError, suggest
-from fmusmith.math import wrap_angle
 
 LONGEST = 2000
 DEEPEST = 100
@@ -47,7 +46,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "hypot": (np.hypot, 2),
     "clip": (np.clip, 3),
     "where": (np.where, 3),
-    "wrap_angle": (wrap_angle, 1),
+    "wrap_angle": (lambda angle: (angle + math.pi) % math.tau - math.pi, 1),
     "min": (_fold(np.minimum), None),
     "max": (_fold(np.maximum), None),
     "sum": (_fold(np.add), None),

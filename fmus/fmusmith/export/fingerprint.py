@@ -17,7 +17,6 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import casadi as ca
 import numpy as np
 
 from fmusmith.errors import PACKAGE
@@ -77,7 +76,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield repr(value).encode()
     elif isinstance(value, np.ndarray) and value.dtype != object:
         yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
-    elif isinstance(value, ca.Function):
+    elif type(value).__module__.startswith("casadi"):
         yield value.serialize().encode()
     elif (members := _members(value)) is not None:
         yield f"{type(value).__name__}{len(members)}".encode()

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import InputError, MisuseError, suggest
-from fmusmith.export.builder import build_cached
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
@@ -156,6 +155,8 @@ class Workshop:
         return member
 
     def _build(self, scenario: ScenarioSpec, component: Component) -> tuple[FmuFile, dict[str, Any]]:
+        from fmusmith.export.builder import build_cached
+
         with ExitStack() as stack:
             model = component.model
             if isinstance(model, str | Path):

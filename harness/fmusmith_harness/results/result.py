@@ -5,7 +5,7 @@ import os
 import platform
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT = 1
+_version = cache(version)
 
 
 @dataclass(repr=False)
@@ -65,7 +66,7 @@ class Result:
         provenance = {
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
             "seconds": round(seconds, 6),
-            "versions": {"python": platform.python_version()} | {n: version(n) for n in ("fmusmith", "fmpy", "numpy")},
+            "versions": {"python": platform.python_version()} | {n: _version(n) for n in ("fmusmith", "fmpy", "numpy")},
             "settings": scenario.model_dump(
                 mode="json", include={"start", "stop", "step", "method", "tolerance", "until"}
             ),
