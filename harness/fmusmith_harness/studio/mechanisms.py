@@ -48,7 +48,9 @@ class MechanismView(Panel):
         """Beside another view, it leaves the camera to that one."""
         self.session, self.stage, self.drawings, self.is_alone = session, stage, drawings, is_alone
         session.drawn += [signal for drawing in drawings for signal in drawing.recorded]
-        self.batches = {form: Batch(stage.scene, f"{ROOT}/mechanism {form}", form) for form in SOLIDS}
+        self.batches = {
+            form: Batch(stage.scene, f"{ROOT}/mechanism {form}", form) for form in ("box", "cylinder", "sphere")
+        }
         self.terrain = Batch(stage.scene, f"{ROOT}/terrain", "box")
         self.shadow = add_mesh(stage.scene, f"{ROOT}/shadow", SOLIDS["box"], SHADE, is_flat=True)
         self.shadow.visible = False

@@ -31,6 +31,7 @@ def prism(radius: float, sides: int) -> Mesh:
 SOLIDS = {
     "box": prism(np.sqrt(0.5), 4),
     "cylinder": prism(0.5, 28),
+    "post": lathe([(0.5, -0.5), (0.5, 0.5), (0.5, 0.5), (0, 0.5)], 20),
     "sphere": lathe([(np.sin(angle) / 2, -np.cos(angle) / 2) for angle in np.linspace(0, np.pi, 15)], 28),
 }
 

@@ -41,12 +41,19 @@ class QuadView(Panel):
         session.drawn += [f"{crew.laser}.range"] * bool(crew.laser) + [f"{self.planner}.planned_path"] * bool(
             self.planner
         )
-        self.ground = Batch(scene, f"{ROOT}/ground", "box")
-        forms = {"circles": "cylinder", "boxes": "box", "start": "cylinder", "goal": "cylinder"}
+        # Without a graphics card, an image, points and few triangles are what keeps a crowded field lively.
+        color = np.full((1, 1, 3), GROUND, np.uint8)
+        self.ground = scene.add_image(
+            f"{ROOT}/ground", color, 1, 1, format="png", cast_shadow=False, receive_shadow=False
+        )
+        self.hits = scene.add_point_cloud(
+            f"{ROOT}/hits", np.zeros((1, 3)), HIT, point_shape="circle", precision="float32", point_shading="flat"
+        )
+        self.walls = Batch(scene, f"{ROOT}/walls", "box")
+        forms = {"circles": "post", "boxes": "box", "start": "cylinder", "goal": "cylinder"}
         self.items = {kind: Batch(scene, f"{ROOT}/{kind}", form) for kind, form in forms.items()}
         self.grid, self.rays = stage.lines("grid", GRID, 1), stage.lines("beams", BEAM, 1)
         self.trail, self.path = stage.lines("trail", TRAIL, 3), stage.lines("planned path", GOAL, 3)
-        self.hits = stage.lines("hits", HIT, 3)
         self._drawn: dict[str, Any] = {}
 
     @property
@@ -71,7 +78,7 @@ class QuadView(Panel):
         if self._has_changed("field", (setup, field, self.selected)):
             self._draw_field(field)
         place = moment and (id(moment.result), len(moment.rows))
-        if self._has_changed("motion", (setup, field.start, place, self.beams)):
+        if self._has_changed("motion", (setup, field.start, place, self.beams, self.stage.follow.value)):
             self._draw_motion(moment, field)
 
     def _has_changed(self, part: str, state: Any) -> bool:
@@ -107,19 +114,20 @@ class QuadView(Panel):
         is_bordered = width > 0 and depth > 0
         width, depth = (width, depth) if is_bordered else (80 * self.wheelbase,) * 2
         left, near = (0.0, 0.0) if is_bordered else (-width / 2, -depth / 2)
-        wall, high, sunk = max(width, depth) / 300, self.height, self.wheelbase / 20
-        slabs = [(left + width / 2, near + depth / 2, -2 * sunk, width, depth, 2 * sunk)]
-        if is_bordered:
-            slabs += [(width / 2, y, high / 2, width + 2 * wall, wall, high) for y in (-wall / 2, depth + wall / 2)]
-            slabs += [(x, depth / 2, high / 2, wall, depth, high) for x in (-wall / 2, width + wall / 2)]
-        rows = np.array(slabs)
-        self.ground.place(rows[:, :3], about_z(np.zeros(len(rows))), rows[:, 3:], [GROUND, *[WALL] * (len(rows) - 1)])
-        cell = 10.0 ** np.floor(np.log10(max(width, depth) / 4))
-        lines = [((x, 0, 0), (x, depth, 0)) for x in np.arange(0, width, cell)]
-        lines += [((0, y, 0), (width, y, 0)) for y in np.arange(0, depth, cell)]
+        span, centre = max(width, depth), np.array([left + width / 2, near + depth / 2, 0.0])
+        self.ground.render_width, self.ground.render_height = width, depth
+        self.ground.position = centre - (0, 0, self.wheelbase / 20)
+        thick, high = span / 300, self.height
+        walls = [(width / 2, y, high / 2, width + 2 * thick, thick, high) for y in (-thick / 2, depth + thick / 2)]
+        walls += [(x, depth / 2, high / 2, thick, depth, high) for x in (-thick / 2, width + thick / 2)]
+        rows = np.reshape(walls * is_bordered, (-1, 6))
+        self.walls.place(rows[:, :3], about_z(np.zeros(len(rows))), rows[:, 3:], WALL)
+        decade = 10.0 ** np.floor(np.log10(span / 12))
+        cell = next(decade * step for step in (1, 2, 5, 10) if 12 * decade * step >= span)
+        lines = [((x, 0, 0), (x, depth, 0)) for x in np.arange(cell, width, cell)]
+        lines += [((0, y, 0), (width, y, 0)) for y in np.arange(cell, depth, cell)]
         set_segments(self.grid, np.array(lines) + (left, near, 0))
-        whole = Ball.around([(left, near, 0), (left + width, near + depth, 0)])
-        self.stage.whole = Ball(whole.centre, 0.7 * max(width, depth))
+        self.stage.whole = Ball(centre, 0.7 * span)
 
     def _draw_motion(self, moment: Moment | None, field: Map) -> None:
         vehicle, lift = self.crew.vehicle, self.wheelbase / 15
@@ -149,6 +157,8 @@ class QuadView(Panel):
         # The page applies points a frame later than positions, so the fan is placed, not drawn in place.
         self.rays.position = origin
         set_segments(self.rays, np.stack([0 * shown, shown], axis=1))
-        # A hit is a short upright stroke, which shows from above too.
-        hits = origin + ends[(ranges < self.session.setup.value(f"{laser}.max_range")) & (self.beams != "None")]
-        set_segments(self.hits, np.stack([hits, hits + (0, 0, self.height / 2)], axis=1))
+        hits = ends[(ranges < self.session.setup.value(f"{laser}.max_range")) & (self.beams != "None")]
+        self.hits.visible = len(hits) > 0
+        if len(hits):
+            self.hits.points = (origin + hits + (0, 0, self.height)).astype(np.float32)
+            self.hits.point_size = self.wheelbase / 8 if self.stage.follow.value else self.stage.whole.radius / 100
