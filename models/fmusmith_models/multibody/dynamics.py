@@ -22,6 +22,8 @@ CORRECTION_RATE = 20.0
 # A mechanism is singular where one speed is this many times another, or a pivot this share of its row.
 SINGULAR_RATIO = 1e6
 SINGULAR_PIVOT = 1e-14
+# Near a dead centre, dependent speeds grow and cancel in the constraints; this is the most by which they may.
+DEAD_CENTRE = 300.0
 # In m or rad, and in those per second.
 BROKEN = 1e-3
 # The augmented Lagrangian gains about this factor with each pass.
@@ -141,7 +143,9 @@ def _solve_reduced(e: Equations) -> None:
                 f'joint "{e.speeds[i].joint}" is at a singular position, where the given rates do not decide its own; '
                 "drive another joint, or give every joint a rate"
             )
-            e.requirements.append((np.all(abs(basis[i, given]) < SINGULAR_RATIO), message))
+            ratios, reach = abs(basis[i, given]), abs(e.A).sum(axis=0)
+            is_regular = (ratios < SINGULAR_RATIO) & (ratios * reach[i] <= DEAD_CENTRE * reach[given])
+            e.requirements.append((np.all(is_regular), message))
         if dependent.is_redundant:
             e.require_consistent("give rate= to as many joints as the mechanism has freedoms, or to all")
     if e.free:

@@ -83,6 +83,12 @@ def read_log(
             f"{path}: has {table.values.shape[1]} columns, not the thesis's nine; say which are time, left and right "
             "in a column map (--column left=2)"
         )
+    for position, header in enumerate(table.names if layout.columns is None else (), 1):
+        if abs(THESIS_COLUMNS.get(header.casefold(), position)) != position:
+            raise InputError(
+                f'{path}: "{header}" is column {position}, not where the thesis has it; '
+                "name the columns in a column map (--column time=time)"
+            )
     series = {name: _column(table, column) for name, column in (layout.columns or THESIS_COLUMNS).items()}
     stamps = series.pop("time")
     stamps = (stamps - stamps[0]) * TIME_UNITS[layout.time_unit]

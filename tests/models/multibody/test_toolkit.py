@@ -334,3 +334,20 @@ def test_a_scene_stands_the_rovers_wheels_on_the_slope():
         assert wheel.position @ [-np.sin(0.3), 0, np.cos(0.3)] == pytest.approx([radius] * 6)
         assert wheel.rotation[:, :, 2] @ [-np.sin(0.3), 0, np.cos(0.3)] == pytest.approx([0] * 6)
         assert wheel.size[:, 0] == pytest.approx([2 * radius] * 6)
+
+
+def test_a_given_rate_at_its_dead_centre_is_refused():
+    rocking = FourBar(drive="reduced", lengths=[0.25, 0.2, 0.2, 0.3], angle=[1.0, -1.0, -1.6], rate=[30.0, 0, 0])
+    with pytest.raises(SimulationError, match='joint "[BCD]" is (at a singular position|out of place)'):
+        simulate(rocking, 1.0, 0.1)
+
+
+def test_rough_values_may_come_from_an_override():
+    class Started(SliderCrank):
+        def initialize(self):
+            self.position = [1.2, -1.0, 0.0]
+            super().initialize()
+
+    assert simulate(Started, 0.01, 0.01)["travel"][0] == pytest.approx(
+        0.1 * np.cos(1.2) + np.sqrt(0.09 - 0.01 * np.sin(1.2) ** 2)
+    )

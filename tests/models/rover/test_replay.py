@@ -82,3 +82,8 @@ def test_the_command_writes_the_results_and_the_report(tmp_path):
     assert "Wheel torques" in (tmp_path / "out/report.html").read_text()
     done = subprocess.run([*command, "--column", "lefft=2"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and 'did you mean "left"' in done.stderr
+
+
+def test_a_header_that_contradicts_the_thesis_layout_is_refused(tmp_path):
+    with pytest.raises(InputError, match='"Left" is column 8'):
+        read_log(saved(tmp_path, thesis_rows(), header="time,a,b,c,d,e,f,Left,Right", comments=""))
