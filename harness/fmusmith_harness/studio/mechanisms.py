@@ -17,9 +17,9 @@ from fmusmith_models.multibody import Piece
 
 BODIES = ((78, 132, 200), (140, 150, 166), (226, 130, 36), (46, 156, 100), (150, 104, 196), (206, 74, 78))
 JOINT, BARREL, ROD, TYRE, SPOKE = (236, 178, 50), (226, 130, 36), (205, 210, 218), (44, 47, 54), (205, 210, 218)
-SHADE = (150, 158, 150)
+SHADE, BANK = (150, 158, 150), (182, 194, 176)
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-MOST_GRID_LINES = 200
+MOST_GRID_LINES, GRID_PARTS = 80, 12
 
 
 class Solid(NamedTuple):
@@ -104,7 +104,8 @@ class MechanismView(Panel):
     def _draw_surroundings(self, mechanisms: list[list[Piece]], corners: Block, *, is_first: bool) -> list[Solid]:
         slabs, trails, radius, subject = [], [], self._radius, Ball.around(corners)
         for pieces in mechanisms:
-            if ground := [Solid.of(piece, GROUND) for piece in pieces if piece.role == "ground"]:
+            tints = itertools.cycle((GROUND, BANK))
+            if ground := [Solid.of(piece, next(tints)) for piece in pieces if piece.role == "ground"]:
                 trails.append(trail := np.nan_to_num(pieces[0].position))
                 slabs += ground if len(ground) > 1 else [_widened(ground[0], trail, 4 * radius)]
                 subject = Ball(trail[-1], 1.5 * radius)
@@ -115,6 +116,7 @@ class MechanismView(Panel):
         if self.is_alone:
             if is_first:
                 self.stage.side = self.stage.side if slabs else np.array([-1.0, 0.7, 0.3])
+                self.stage.close_side = np.array([-0.5, -1.0, 0.33])
                 assign(self.stage.follow, bool(slabs))
             whole = Ball.around(np.concatenate([corners, *trails]))
             self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius * bool(slabs), radius))
@@ -188,4 +190,7 @@ def _grid(slab: Solid, cell: float) -> Block:
     (left, near, _), (right, far, top) = middle - slab.size / 2, middle + slab.size / 2 + (0, 0, slab.size[2] / 20)
     lines = [((x, near, top), (x, far, top)) for x in np.arange(np.ceil(left / cell) * cell, right, cell)]
     lines += [((left, y, top), (right, y, top)) for y in np.arange(np.ceil(near / cell) * cell, far, cell)]
-    return np.asarray(np.reshape(lines, (-1, 2, 3)) @ slab.rotation.T)
+    # A long line that passes behind the camera would be drawn at the wrong depth.
+    ends = np.reshape(lines, (-1, 2, 3)) @ slab.rotation.T
+    marks = np.linspace(ends[:, 0], ends[:, 1], GRID_PARTS + 1)
+    return np.stack([marks[:-1], marks[1:]], axis=2).reshape(-1, 2, 3)

@@ -161,4 +161,4 @@ class QuadView(Panel):
         self.hits.visible = len(hits) > 0
         if len(hits):
             self.hits.points = (origin + hits + (0, 0, self.height)).astype(np.float32)
-            self.hits.point_size = self.wheelbase / 8 if self.stage.follow.value else self.stage.whole.radius / 100
+            self.hits.point_size = self.wheelbase / 18 if self.stage.follow.value else self.stage.whole.radius / 220
