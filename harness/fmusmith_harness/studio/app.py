@@ -159,9 +159,12 @@ class Studio:
         try:
             announce("reading the models")
             setup = Setup.of(self.folder.open(name), announce)
-        finally:
+        except Exception:
             self.banner.content = ""
-        self._lay_out(setup)
+            raise
+        # The page changes at once, so that nothing can be typed in a field that has no value yet.
+        with self.server.atomic():
+            self._lay_out(setup)
 
     def _show_help(self) -> None:
         self.page.ask("How to use the studio", self._help, {}, last="Close")

@@ -19,7 +19,8 @@ STYLE = """<style>
 .studio th, .studio td { padding: 0.15em 0.35em; text-align: left; vertical-align: top }
 .studio td { border-top: 1px solid #e7eaf0 }
 .studio .numbers th, .studio .numbers td { text-align: right }
-.studio .numbers td { white-space: nowrap }
+.studio th { overflow-wrap: normal; font-size: 0.9em }
+.studio .numbers td, .studio td + td { white-space: nowrap }
 .studio h4, .studio p { margin: 0.5em 0 0.2em }
 .uplot .u-legend { font-size: 0.72em }
 </style>"""

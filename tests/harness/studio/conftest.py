@@ -39,7 +39,7 @@ class Studio:
 
     def __init__(self, process, url, folder):
         self.process, self.url, self.folder = process, url, folder
-        self.requests, self.errors, self.saves = [], [], 0
+        self.requests, self.errors, self.saves, self.is_saved = [], [], 0, False
 
     def visit(self, context):
         context.on("request", lambda request: self.requests.append(request.url))
@@ -104,7 +104,8 @@ class Studio:
 
     def open(self, name):
         """Whatever was open is discarded, unless it is this scenario and untouched."""
-        if self.part("status").all_text_contents() == [f"{name.removesuffix('.toml')}Ready"]:
+        is_saved, self.is_saved = self.is_saved, False
+        if not is_saved and self.part("status").all_text_contents() == [f"{name.removesuffix('.toml')}Ready"]:
             self.page.locator("[role=tab]").get_by_text(re.compile("^(Map|Parameters)$")).first.click()
             return
         if self.part("status").count():
@@ -125,7 +126,7 @@ class Studio:
 
     def saved(self):
         """The set-up, as the files that Save writes."""
-        self.saves += 1
+        self.saves, self.is_saved = self.saves + 1, True
         self.tab("Files")
         self.type({"File name": (name := f"saved/{self.saves}.toml")}, enter=False)
         self.press("Save")

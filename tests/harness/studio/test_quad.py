@@ -11,7 +11,7 @@ from scipy.io import loadmat
 from fmusmith_harness import Result
 from support import ROOT, command
 
-# The view is about ten pixels to the metre, and an obstacle is this high.
+# The view is about seven pixels to the metre, and an obstacle is this high.
 CLICK, TOP = 0.3, 1.13
 AXLE_X = "n => (o => o.up.clone().set(0, 0, -1).applyQuaternion(o.quaternion).x)(__viserMutable.nodeRefFromName[n])"
 
@@ -172,7 +172,7 @@ def test_req12_req13_req14_req21_a_run_left_alone_is_the_commands_and_can_be_rea
     yard.tab("Table")
     expect(yard.part("signals")).to_contain_text("At t = 2 s")
     poses = result["quad.pose"][:41]
-    assert yard.rows("table")[:, 1:3] == pytest.approx(poses[-10:, :2], rel=1e-3)
+    assert yard.rows("table")[:, 1:3] == pytest.approx(poses[-10:, :2], abs=0.005)
     yard.tab("Laser")
     assert yard.rows("laser")[:, 2] == pytest.approx(result["laser.range"][40], abs=1e-3)
     yard.until(lambda: len(yard.drawn("trail", "points")) == 2 * 41)

@@ -40,7 +40,7 @@ class Checks(Panel):
 
 
 class Table(Panel):
-    """The last rows up to the moment, of `columns` (expressions by heading), and then every signal at it."""
+    """The last rows up to the moment, of `columns` (expressions by heading, to two decimals), then every signal."""
 
     def __init__(self, page: Page, columns: Mapping[str, str]) -> None:
         self.html, self.columns = page.gui.add_html(""), columns
@@ -54,7 +54,8 @@ class Table(Panel):
             self._bind(moment.result)
         recent = moment.rows[-ROWS:]
         series = [recent[:, 0], *(expression(recent)[:, 0] for expression in self.expressions.values())]
-        rows = ([f"{row[0]:.9g}", *(f"{value:.4g}" for value in row[1:])] for row in zip(*series))
+        style = "z.2f" if self.columns else ".4g"
+        rows = ([f"{row[0]:.9g}", *(format(value, style) for value in row[1:])] for row in zip(*series))
         signals = moment.result.signals
         values = ((signals[c].name, f"{recent[-1, c]:.7g}", signals[c].unit) for c in self.listed)
         self.html.content = block(table(["time [s]", *self.expressions], rows, "numbers"), "table") + block(
