@@ -7,13 +7,13 @@ from fmusmith.errors import FmusmithError, InputError, SimulationError
 from fmusmith.language.declarations import Input, Option, Output, Parameter, State
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.triggers import each_step, every, when
-from fmusmith.probing import Probe
 from fmusmith.tables import read_table
 from fmusmith.version import __version__
 
 if TYPE_CHECKING:
     from fmusmith.analysis import Equilibrium, equilibrium, linearize
     from fmusmith.export.builder import build
+    from fmusmith.probing import Probe
     from fmusmith.simulation import Trajectory, simulate
 
 __all__ = [
@@ -46,5 +46,6 @@ def __getattr__(name: str) -> Any:
     """These need CasADi, which a process that only runs FMUs is spared."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = {"build": "export.builder", "simulate": "simulation", "Trajectory": "simulation"}.get(name, "analysis")
+    homes = {"build": "export.builder", "Probe": "probing", "simulate": "simulation", "Trajectory": "simulation"}
+    home = homes.get(name, "analysis")
     return getattr(importlib.import_module(f"{__name__}.{home}"), name)

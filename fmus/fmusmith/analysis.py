@@ -21,7 +21,7 @@ RESIDUAL = 1e-8
 
 @dataclass(frozen=True)
 class Equilibrium:
-    """Values by variable name; `point["torque"]` looks in all three."""
+    """Values by variable name; `point["torque"]` looks in all four."""
 
     states: dict[str, Any]
     inputs: dict[str, Any]
@@ -29,7 +29,7 @@ class Equilibrium:
     parameters: dict[str, Any]
 
     def __getitem__(self, name: str) -> Any:
-        known = self.states | self.inputs | self.outputs
+        known = self.parameters | self.states | self.inputs | self.outputs
         if name not in known:
             raise InputError(f'there is no state, input or output "{name}"; {suggest(name, known)}')
         return known[name]
@@ -166,7 +166,10 @@ def equilibrium(
     states = {variable.name: value for variable, value in values.items() if variable.offset in system.states}
     inputs = {variable.name: value for variable, value in values.items() if variable.role == "input"}
     outputs = {variable.name: value for variable, value in values.items() if variable.output}
-    return Equilibrium(states, inputs, outputs, dict(parameters or {}))
+    moved = {
+        v.name: value for v, value in values.items() if v.role == "parameter" and {*v.slots} & {*pinned, *unknowns}
+    }
+    return Equilibrium(states, inputs, outputs, dict(parameters or {}) | moved)
 
 
 def linearize(
@@ -189,7 +192,11 @@ def linearize(
     if isinstance(at, Equilibrium):
         parameters, at = at.parameters | dict(parameters or {}), at.states | at.inputs
     system = _System(model, parameters or {}, time)
-    system.move_to(system.given(at or {}))
+    point = system.given(at or {})
+    for variable in system.program.variables:
+        if variable.storage == "computed" and not point.keys().isdisjoint(variable.slots):
+            raise InputError(f"{variable.name} follows from the states; find a point with that value by equilibrium()")
+    system.move_to(point)
     input_slots = system.inputs if inputs is None else [s for name in inputs for s in system.slots(name)]
     output_slots = system.outputs if outputs is None else [s for name in outputs for s in system.slots(name)]
     matrices: Any = [

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, suggest
+from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.units import base_unit
 
 LARGEST_FILE = 1 << 30
 LINES_INSPECTED = 200
@@ -18,6 +19,9 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|true|false", re.IGNORECASE)
 COMMENT = r"^\s*#"
 SPREADSHEET_ERROR = r"^\s*#(N/A|[A-ZÄÖÜ¡¿/0]+[!?])"
+_SYMBOL = r"(?:[nuµmckM]?(?:s|m|rad|g|N|Nm|V|A|K|Pa|bar|W|J|Hz)|sec|min|h|deg[CF]?|°[CF]?|rpm|%|1)\^?[2²]?"
+UNIT = re.compile(rf"-?|{_SYMBOL}(?:[./*]{_SYMBOL})*")
+NAME_AND_UNIT = re.compile(r"(.*?)(?:\s*\[(?![\d, ]+\])|\s+\()([^()\[\]]+)[\])]")
 GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -30,6 +34,7 @@ class Table:
     _values: NDArray[np.float64]
     lines: NDArray[np.int64]
     _faults: dict[int, str]
+    _units: tuple[str, ...]
 
     @property
     def width(self) -> int:
@@ -42,14 +47,11 @@ class Table:
             raise InputError(fault)
         return self._values
 
-    def __getitem__(self, column: str | int) -> NDArray[np.float64]:
-        """By name, in any letter case, or by position from 0."""
+    def _position(self, column: str | int) -> int:
         if isinstance(column, int):
             if column >= self.width:
                 raise InputError(f"{self.source}: needs {column + 1} columns, but has {self.width}")
-            if column in self._faults:
-                raise InputError(self._faults[column])
-            return self._values[:, column]
+            return column
         found = [i for i, name in enumerate(self.names) if name == column]
         found = found or [i for i, name in enumerate(self.names) if _plain(name) == _plain(column)]
         if len(found) > 1:
@@ -57,21 +59,51 @@ class Table:
         if not found:
             remedy = suggest(column, self.names) if self.names else "add a header line that names the columns"
             raise InputError(f'{self.source}: there is no column "{column}"; {remedy}')
-        return self[found[0]]
+        return found[0]
+
+    def __getitem__(self, column: str | int) -> NDArray[np.float64]:
+        """By name, in any letter case, or by position from 0."""
+        if fault := self._faults.get(self._position(column)):
+            raise InputError(fault)
+        return self._values[:, self._position(column)]
 
     def __contains__(self, column: str) -> bool:
         return _plain(column) in map(_plain, self.names)
 
+    def unit(self, column: str | int) -> str:
+        """From a line of units, or from a name such as "speed [rpm]"; the numbers are not converted."""
+        return self._units[self._position(column)] if self._units else ""
+
+    def in_unit(self, column: str | int, unit: str, assumed: str = "") -> NDArray[np.float64]:
+        """Converted from the unit that the file states, or else from `assumed`."""
+        stated = self.unit(column) or assumed or unit
+        if stated == unit:
+            return self[column]
+        try:
+            given, wanted = base_unit(stated), base_unit(unit)
+            if given.exponents != wanted.exponents:
+                raise MisuseError(f"cannot convert {stated} to {unit}; correct the file's unit")
+        except MisuseError as error:
+            raise InputError(f"{self.source}: column {self._position(column) + 1}: {error}") from None
+        return (given.factor * self[column] + given.offset - wanted.offset) / wanted.factor
+
+    def time_position(self, column: str | int | None = None) -> int:
+        """Unless one is named: the column "time", or else the first that has a name."""
+        if column is None:
+            column = "time" if "time" in self else next((i for i, name in enumerate(self.names) if name), 0)
+        return self._position(column)
+
     def times(self, column: str | int | None = None) -> NDArray[np.float64]:
-        """The column "time", or else the first, checked never to fall."""
-        times = self[column if column is not None else "time" if "time" in self else 0]
+        """In seconds, checked never to fall."""
+        times = self.in_unit(self.time_position(column), "s")
         if len(falls := np.flatnonzero(np.diff(times) < 0)):
             raise InputError(f"{self.source}:{self.lines[falls[0] + 1]}: time goes back; sort the rows by time")
         return times
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    bare = match[1] if (match := NAME_AND_UNIT.fullmatch(name)) else name
+    return re.sub(r"[\s_-]+", "", bare).casefold()
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -94,8 +126,8 @@ def _find_data(lines: list[str], source: str) -> tuple[str, int]:
     for least in (2, 1):
         for number, line in enumerate(lines):
             for separator in SEPARATORS[:-1]:
-                numeric = [bool(NUMBER.fullmatch(cell)) for cell in _cells(line, separator)]
-                if sum(numeric) >= least and (least > 1 or numeric[0]):
+                is_number = [bool(NUMBER.fullmatch(cell)) for cell in _cells(line, separator)]
+                if sum(is_number) >= least and (least > 1 or is_number[0]):
                     return separator, number
     raise InputError(f"{source}: found no row of numbers; expected a CSV table, with or without a header")
 
@@ -128,7 +160,8 @@ def read_table(path: str | Path) -> Table:
     has = pl.col("text").str.contains
     lines = lines.filter(~has(rf'{COMMENT}|^[\s,;|"]*$') | has(SPREADSHEET_ERROR))
     body = lines["text"].str.strip_chars().str.replace_all(" +", " ") if separator == " " else lines["text"]
-    width = int(body.str.count_matches(separator, literal=True).to_numpy().max()) + 1
+    counts = body.str.count_matches(separator, literal=True).to_numpy()
+    width = int(counts.max()) + 1
     try:
         cells = pl.read_csv(
             io.StringIO(body.str.join("\n").item()),
@@ -146,15 +179,20 @@ def read_table(path: str | Path) -> Table:
     line_numbers = lines["line"].to_numpy().astype(np.int64)
 
     values, faults = _numbers(cells.select(map(str, used)), separator, source, line_numbers)
+    # Where rows differ in length, a cell may have slipped into the wrong column, so no column is safe to use.
+    for column, fault in faults.items() if counts.min() < counts.max() else ():
+        if np.isfinite(values[:, column]).any():
+            raise InputError(fault)
     # NumPy writes the header as a comment.
     headings = [head[n] for n in above] or [line.lstrip("# ") for line in opening[:first][-1:]]
-    return Table(source, _header(headings, separator, used), values, line_numbers, faults)
+    names, units = _header(headings, separator, used)
+    return Table(source, names, values, line_numbers, faults, units)
 
 
 def _numbers(
     cells: Any, separator: str, source: str, lines: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], dict[int, str]]:
-    """A column without any number holds labels, and is at fault only if it is asked for."""
+    """A column of labels, or with gaps, is at fault only if it is asked for."""
     import polars as pl
 
     numeric = [column.filter(column.str.contains(r"^[-+\u2212\d.,e]+$")) for column in cells]
@@ -174,22 +212,21 @@ def _numbers(
             cause = f'"{cell}" is not a number' if cell else "the cell is empty"
             where = f"{source}:{lines[is_number.argmin()]}: column {int(cells.columns[column]) + 1}"
             faults[column] = f"{where}: {cause}; put a number there or remove the row"
-            if is_number.any():
-                raise InputError(faults[column])
     return values, faults
 
 
-def _header(lines: list[str], separator: str, used: list[int]) -> tuple[str, ...]:
-    """The first of the closing lines that name every column; a line of units may follow it."""
-    names: tuple[str, ...] = ()
-    for line in reversed(lines):
-        cells = next(
-            csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True)
-        )
-        if len(cells) > used[-1] and all(cells[i].strip() for i in used):
-            names = tuple(cells[i].strip() for i in used)
-            if len(used) == 1 or separator == " ":
-                break
-        elif names:
-            break
-    return names
+def _header(lines: list[str], separator: str, used: list[int]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names, from the last line that gives them, and the units, from below or beside the names."""
+    rows = csv.reader(
+        (line.strip() if separator == " " else line for line in lines[-2:]), delimiter=separator, skipinitialspace=True
+    )
+    padded = [[(cells + [""] * (used[-1] + 1))[i].strip() for i in used] for cells in rows]
+    # pandas leaves the name of its index empty.
+    naming = [cells for cells in padded if all(cells[len(cells) > 1 :])]
+    units = [cell.strip("[]()") for cell in padded[-1]] if padded else []
+    if len(padded) == 2 and padded[0] in naming and 2 * sum(bool(UNIT.fullmatch(unit)) for unit in units) > len(units):
+        return tuple(padded[0]), tuple("" if unit == "-" else unit for unit in units)
+    parts = [
+        match.groups() if (match := NAME_AND_UNIT.fullmatch(cell)) else (cell, "") for cell in (naming or [[]])[-1]
+    ]
+    return tuple(name for name, _ in parts), tuple("" if unit == "-" else unit for _, unit in parts)

@@ -59,7 +59,9 @@ class Criterion:
             raise MisuseError(
                 f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
             )
-        return times, [table[1]] if is_plain_pair else [table[name] for name in names]
+        columns: list[str | int] = [1] if is_plain_pair else [*names]
+        unit = self.expression.unit
+        return times, [table.in_unit(column, unit) if unit else table[column] for column in columns]
 
     def series(self, rows: Block) -> Block:
         """What the measure is taken of."""

@@ -12,7 +12,7 @@ import fmpy
 
 from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.description import TOOL
-from fmusmith.export.units import BASES, BaseUnit
+from fmusmith.units import BASES, BaseUnit
 from fmusmith_harness import archives
 
 ELEMENT = re.compile(r"(.+)\[\s*(\d+(?:\s*,\s*\d+)*)\s*\]")

@@ -83,6 +83,9 @@ class Scenario(spec.ScenarioSpec):
             if name in fields["inputs"] and isinstance(value, str | Path):
                 fields["inputs"] = fields["inputs"] | {name: dict(fields["inputs"][name]) | {"file": value}}
                 continue
+            if name in fields["connections"] and not isinstance(fields["connections"][name], str | spec.Connection):
+                fields["connections"] = fields["connections"] | {name: value}
+                continue
             if name in ("record.interval", "record.signals") and "record" not in fields["components"]:
                 fields["record"] = dict(fields["record"]) | {name.removeprefix("record."): value}
                 continue
@@ -193,6 +196,10 @@ def _explain(error: ValidationError) -> str:
         return f'{inside}"{key}" is missing; add it'
     if key == "format":
         return "this file has a later format than this version reads; upgrade fmusmith"
+    if fault["type"] == "list_type" and key in TABLES:
+        return f"each entry of {key} starts with [[{key}]], in double brackets"
+    if fault["type"] == "model_type" and outer == ["inputs"]:
+        return f'{inside}write "{key}" = {{ file = "name.csv" }}'
     cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     given = "" if isinstance(fault["input"], dict | list) else f", not {fault['input']!r}"
     return f"{inside}{key}: {cause}{given}"

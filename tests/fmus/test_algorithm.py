@@ -212,3 +212,28 @@ def test_what_cannot_be_compiled_is_refused_with_its_line(tmp_path, line, reason
     )
     with pytest.raises(InputError, match=f"^slow.py:9: .*{reason}.*--backend python"):
         built(f"{tmp_path}/slow.py:Slow")
+
+
+def idioms(x, square, n):
+    square += square.T
+    x[1:] += x[:-1]
+    motion = np.array([[1, 0.1], [0, 1]]) @ np.diag([0.5, 2.0]) @ fm.array([[1, 0], [x[0], 1]])
+    return np.concatenate([square.ravel(), motion.ravel(), np.hstack([x[1:], [1.0 if ~(n > 0) else 0.0]])])
+
+
+def test_numpys_idioms_mean_what_they_mean_in_numpy(backend):
+    class Idioms(Algorithm):
+        n = Input(1)
+        y = Output(size=11)
+        power = Output()
+
+        @every(1.0)
+        def sample(self):
+            self.y = idioms(np.ones(3), np.array([[1.0, 2.0], [3.0, 4.0]]), self.n)
+            self.power = 2**self.n + 6 // self.n
+
+    fmu = Fmu(Idioms, backend).start().step(1.0)
+    assert fmu["y"] == pytest.approx(idioms(np.ones(3), np.array([[1.0, 2.0], [3.0, 4.0]]), np.int64(1)))
+    assert "negative" in fmu.failure(lambda: fmu.step(1.0, n=-1))
+    fmu = Fmu(Idioms, backend).start()
+    assert "ZeroDivisionError" in fmu.failure(lambda: fmu.step(1.0, n=0))

@@ -6,7 +6,7 @@ import fmpy
 import pytest
 from fmpy.validation import validate_fmu
 
-from fmusmith.export.units import base_unit
+from fmusmith.units import base_unit
 from specimens import Machine
 from support import built
 

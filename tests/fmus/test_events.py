@@ -4,7 +4,7 @@ import math
 import pytest
 
 from fmusmith import Input, Model, Output, Parameter, SimulationError, State, every, simulate, when
-from fmusmith.math import cos, where
+from fmusmith.math import cos, floor, sign, where
 from support import Fmu
 
 
@@ -191,3 +191,26 @@ def test_a_requirement_is_located_in_time():
 
     with pytest.raises(SimulationError, match=r"^t = 0.5 s: too high$"):
         simulate(Rising, 10, 10)
+
+
+@pytest.mark.parametrize("step", [0.3, 10.0])
+def test_the_jumps_of_floor_sign_and_remainder_are_located(step):
+    class Teeth(Model):
+        a = State(0.0)
+        odd, late = State(0, output=True), State(0, output=True)
+        areas = State(0.0, size=3, output=True)
+
+        def equations(self):
+            self.der(self.a, 3.0)
+            self.der(self.areas, [floor(self.time) % 2, sign(cos(math.pi * self.time)) + 1, round(self.time) % 2])
+
+        @when(lambda self: floor(self.a) % 2 == 1)
+        def count_odd(self):
+            self.odd += 1
+
+        @when(lambda self: self.a % 0.7 > 0.69)
+        def count_late(self):
+            self.late += 1
+
+    fmu = Fmu(Teeth).start().step(step, round(30 / step))
+    assert (fmu["odd"], fmu["late"]) == (45, 128) and fmu["areas"] == pytest.approx([15, 30, 15], abs=1e-6)

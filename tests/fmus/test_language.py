@@ -75,6 +75,37 @@ def test_a_model_built_from_others_has_dotted_names(backend):
     assert "left.resistance" not in causality
 
 
+def test_a_sampled_part_runs_after_the_part_that_feeds_it():
+    class Hold(Model):
+        u = Input(0.0)
+        y = Output()
+
+        @every(1.0)
+        def sample(self):
+            self.y = self.u
+
+    class Chain(Model):
+        last = Hold()
+        first = Hold(u=5.0)
+
+        def equations(self):
+            self.last.u = 2 * self.first.y
+
+    assert simulate(Chain, 1, 1)["last.y"][0] == 10
+
+
+def test_an_integer_too_large_to_be_exact_is_an_error():
+    class Congruential(Model):
+        seed = State(1, output=True)
+
+        @every(1.0)
+        def draw(self):
+            self.seed = (self.seed * 1103515245 + 12345) % 2147483648
+
+    fmu = Fmu(Congruential).start().step(1.0)
+    assert fmu["seed"] == 1103527590 and "seed is nan" in fmu.step(1.0).failure(lambda: fmu["seed"]).replace("-", "")
+
+
 def test_a_subclass_changes_defaults_and_extends_methods():
     class Counter(Model):
         count = State(0, output=True)
@@ -207,6 +238,13 @@ def test_a_mistake_in_equations_is_refused_with_its_line(tmp_path, line, remedy)
         ("def initialise(self): pass", 0, 'did you mean "initialize"?'),
         ("@every\n    def f(self): pass", 0, "as in @every(0.01)"),
         ("@every(1)\n    def f(self): self.x = np.random.normal()", 0, "keep it for ever"),
+        ("h = np.zeros(1)\n    @every(1)\n    def f(self): self.h[0] += 1; self.x = self.h[0]", 1, "a Python object"),
+        ("h = []\n    @every(1)\n    def f(self): self.h.append(self.u); self.x = sum(self.h)", 1, "a Python object"),
+        ("r = np.random.RandomState(0)\n    @every(1)\n    def f(self): self.x = self.r.randn()", 1, "for ever"),
+        ("@every(1)\n    def f(self): self.x = where(self.mode == 'A', 1, 0)", 1, "such as Mode.A"),
+        ("q = State(p)", 0, "compute a start value in initialize()"),
+        ("q = State(0.0, size=n + 1)", 0, "lambda options"),
+        ("q = Parameter(1.0, 'kNm')", 0, 'write "kN.m"'),
         ("@every(0)\n    def f(self): pass", 0, "a period above zero"),
         ("@each_step\n    def f(self): pass", 0, "def f(self, step)"),
         ("@every(1)\n    def f(self): self.y = 1.0", 0, "assigned here and in equations()"),

@@ -67,6 +67,11 @@ ARRAY_FUNCTIONS = {
     "stacks": lambda u: np.vstack([np.hstack([u[0], 1.0]), np.append(u[1], 2)]).ravel(),
     "choices": lambda u: np.where(u > 0, u, 2 * u) + np.clip(u, -1, 1) + u.clip(0, 1) + np.round(u, 1),
     "tables": lambda u: np.interp(u, [-1, 0, 0.5, 2], [3, 1, 4, 1]) + np.polyval([1, 2, 3], u),
+    "methods": lambda u: [u.argmax(), *np.argmin(u.reshape(2, 2), axis=0), np.count_nonzero(u), *(u > 0).astype(float)],
+    "keywords": lambda u: (
+        np.select([u > 1, u < 0], [u, -u], 7) + np.clip(u, min=0) + np.interp(u, [0, 1], [1, 2], left=9)
+    ),
+    "cholesky": lambda u: np.linalg.cholesky(np.outer(u, u) + np.eye(4)).ravel(),
     "plain array": lambda u: np.sin(np.array([u[0], u[1]])) + np.zeros_like(u[:2]) + fm.cos([u[0], 1.0]),
 }
 

@@ -22,6 +22,10 @@ def read(tmp_path, text):
         "Run 7,,\ntime, a, b,\ns,m,V,\n0, 1.5, -2,\n# paused\n.5, +1250.25, 3e-7,\n",
         'run,time,a,b,remark\nfirst,0,1.5,-2,\nfirst,0.5,1250.25,3e-7,"slow, then fast."\n',
         "# time a b\n0 1.5 -2\n0.5 1250.25 3e-7\n",
+        ",time,a,b\n0,0,1.5,-2\n1,0.5,1250.25,3e-7\n",
+        "Sample rate,10,Hz\ntime,a,b\n0,1.5,-2\n0.5,1250.25,3e-7\n",
+        "time,a,b,spare\nms,m,,-\n0,1.5,-2,\n500,1250.25,3e-7,1\n",
+        "Time [ms],a (m/s),b[V]\n0,1.5,-2\n500,1250.25,3e-7\n",
         "sep=;\n;time;a;b\n;0;1.5;-2\n;0.5;1250.25;3e-7\n",
         "time   a       b\n  0    1.5    -2\n  0.5  1250.25 3e-7\n",
         'time,a,b\r0,"1,5",-2\r"0,5","1250,25",3e-7\r',
@@ -48,7 +52,7 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_numbers(tmp_path, text):
 )
 def test_an_unclear_table_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(InputError) as caught:
-        read(tmp_path, text)
+        assert read(tmp_path, text).values.size
     assert cause in str(caught.value)
 
 

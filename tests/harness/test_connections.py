@@ -105,3 +105,17 @@ def test_parameters_of_every_type_reach_the_fmu(tmp_path):
     settings = {"gear": "HIGH", "label": "busy", "weights": str(tmp_path / "weights.csv"), "levels": 1, "angle": 0.1}
     result = scenario().run(settings={f"machine.{name}": value for name, value in settings.items()})
     assert [result[f"machine.{name}"][0] for name in ("mixed[1]", "mixed[2]", "is_idle", "angle")] == [30, 20, 0, 0.1]
+
+
+def test_a_setting_replaces_a_constant_and_is_never_dropped():
+    assert scenario({"gauges.turn": 2.5}).run(settings={"gauges.turn": 7})["gauges.echo[1]"][0] == 7
+    with pytest.raises(InputError, match="also set as a parameter"):
+        scenario({"gauges.turn": "machine.angle"}).run(settings={"gauges.turn": 7})
+    with pytest.raises(InputError, match="has 2 x 3 elements, but the value has 3 x 2"):
+        scenario().run(settings={"machine.weights": [[1, 4], [2, 5], [3, 6]]})
+
+
+def test_the_units_that_a_file_states_are_converted(tmp_path):
+    (tmp_path / "log.csv").write_text("time,speed\nms,rpm\n0,0\n1000,60\n")
+    result = scenario(inputs={"gauges.spin": {"file": tmp_path / "log.csv", "interpolate": True}}).run()
+    assert result["gauges.echo[3]"][2] == pytest.approx(math.pi)

@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 import tempfile
 import zipfile
 
@@ -139,3 +140,13 @@ def test_check_passes_our_fmus_and_finds_a_vendors_faults(vendor, backend):
     if backend == "native":
         status, table = command("check", vendor)
         assert status == 1 and "not offered" in table and 'unit "undefined"' in table
+
+
+def test_two_pythonfmu_fmus_with_scripts_of_one_name_each_run_their_own(tmp_path):
+    script = (ROOT / "tests" / "foreign" / "thermometer.py").read_text()
+    for name, factor in (("a", 1), ("b", 100)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.py").write_text(script.replace("step_size * self.u", f"step_size * {factor}"))
+        subprocess.run([sys.executable, "-m", "pythonfmu", "build", "-f", "model.py"], cwd=tmp_path / name, check=True)
+    result = Scenario(stop=1, step=1, components={n: tmp_path / n / "Thermometer.fmu" for n in "ab"}).run()
+    assert (result["a.y"][-1], result["b.y"][-1]) == (1, 100)

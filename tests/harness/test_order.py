@@ -145,3 +145,39 @@ def test_an_output_of_a_state_and_an_input_reaches_later_components_after_its_st
     assert result["mass.x"] == pytest.approx([0, 0.25, 0.25 + 0.5 * 1.25])
     assert result["spring.force"] == pytest.approx([0, 0.5, 1.25])
     assert result["spring.echo"] == pytest.approx([0, 0.25, 0.25])
+
+
+class Continuous(Model):
+    u = Input(0.0)
+    integral = State(0.0)
+    y = Output()
+
+    def equations(self):
+        self.der(self.integral, self.u)
+        self.y = -5 * self.u - self.integral
+
+
+def test_a_diagnostic_output_or_a_gain_adds_no_delay_behind_a_continuous_controller():
+    class Watched(Lag):
+        effort = Output()
+
+        def equations(self):
+            super().equations()
+            self.effort = self.u**2
+
+    def run(components, connections):
+        components, connections = components | {"pi": Continuous}, connections | {"pi.u": "plant.x"}
+        result = Scenario(stop=1, step=0.1, components=components, connections=connections).run()
+        assert result.notes == []
+        return list(result["plant.x"])
+
+    plain = run({"plant": Lag}, {"plant.u": "pi.y"})
+    assert run({"plant": Watched}, {"plant.u": "pi.y"}) == plain
+    assert run({"plant": Lag, "gain": Gain}, {"plant.u": "gain.y", "gain.u": "pi.y"}) == plain
+
+
+def test_a_sample_of_an_output_that_follows_an_input_is_named_as_late():
+    components = {"lag": Lag, "filter": Continuous, "controller": Pi}
+    connections = {"filter.u": "lag.x", "controller.measurement": "filter.y"}
+    notes = Scenario(stop=1, step=0.1, components=components, connections=connections).run().notes
+    assert '"controller.measurement" = "filter.y" is delayed by one step' in notes[0]

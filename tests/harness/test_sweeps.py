@@ -106,3 +106,12 @@ def test_a_cluster_whose_workers_share_no_disk_gives_the_same_table(decay, tmp_p
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_a_sweep_over_an_option_sees_an_edit_to_another_variant(tmp_path):
+    source = "from fmusmith import *\nclass V(Model):\n    n = Option(1)\n    y = Output()\n    def equations(self):\n"
+    check = {"name": "y", "expression": "v.y", "measure": "final"}
+    scenario = Scenario(stop=1, step=1, components={"v": f"{tmp_path}/v.py:V"}, checks=[check])
+    for value in (2, 99):
+        (tmp_path / "v.py").write_text(source + f"        self.y = 1 if self.n == 1 else {value}")
+        assert sweep(scenario, tmp_path, grid={"v.n": [1, 2]}, jobs=1).cases[1].metrics == {"y": value}

@@ -5,10 +5,10 @@ import xml.etree.ElementTree as ET
 from typing import Any
 
 from fmusmith.errors import InputError, MisuseError
-from fmusmith.export.units import DEGREES, DEGREES_PER_RADIAN, base_unit
 from fmusmith.language.variables import Enumeration, Variable, decode_text
 from fmusmith.program import Program
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
+from fmusmith.units import DEGREES, DEGREES_PER_RADIAN, LOGARITHMIC, base_unit
 from fmusmith.version import __version__
 
 TOOL = "fmusmith"
@@ -77,6 +77,9 @@ def _add_units(root: ET.Element, program: Program) -> None:
     users = {v.unit: v for v in reversed(program.visible) if v.unit and v.kind == "Real"}
     definitions = add(root, "UnitDefinitions") if users else root
     for name, variable in sorted(users.items(), key=lambda entry: (entry[1].role == "derivative", entry[0])):
+        if name in LOGARITHMIC:
+            add(definitions, "Unit", name=name)
+            continue
         try:
             base = base_unit(name)
         except MisuseError as error:

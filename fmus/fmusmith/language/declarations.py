@@ -1,12 +1,18 @@
 """The variables that a model class declares."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
-from fmusmith.errors import caller
+from fmusmith.errors import InputError, caller
 
 if TYPE_CHECKING:
     from fmusmith.language.model import Model
+
+
+NOT_A_VALUE = (
+    "a declaration has no value in the class's body; compute a start value in initialize(), make a period a Parameter "
+    "of its own, and give a size as an Option or as `lambda options: options.n + 1`"
+)
 
 
 class Declaration:
@@ -28,6 +34,12 @@ class Declaration:
     def __get__(self, model: "Model", owner: type) -> Any: ...
     def __get__(self, model: "Model | None", owner: type) -> Any:
         return self if model is None else model._scope.read(self.name)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise InputError(f"{caller()}: {NOT_A_VALUE}")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __pow__ = __neg__ = __index__ = _refuse
 
     def __set__(self, model: "Model", value: Any) -> None:
         model._scope.write(self.name, value)

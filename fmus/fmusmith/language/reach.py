@@ -10,6 +10,8 @@ from typing import Any, TypeGuard
 
 from fmusmith.errors import PACKAGE, is_users, place
 
+IN_PLACE = {"at", "copyto", "fill", "fill_diagonal", "place", "put", "putmask", "shuffle", "sort"}
+
 
 @dataclass
 class Reach:
@@ -18,6 +20,9 @@ class Reach:
     # With their places: what is surely assigned on `self`, and what stands beside an `is`.
     stored_on_self: dict[str, str] = field(default_factory=dict)
     compared_by_identity: dict[str, str] = field(default_factory=dict)
+    compared_with_text: dict[str, str] = field(default_factory=dict)
+    # Whether any of it could change an array in place.
+    mutates: bool = False
     codes: list[CodeType] = field(default_factory=list)
     constants: list[Any] = field(default_factory=list)
 
@@ -52,6 +57,8 @@ def reach(cls: type, function: Any) -> Reach:
             found.stored |= scanned.stored
             found.stored_on_self = scanned.stored_on_self | found.stored_on_self
             found.compared_by_identity |= scanned.compared_by_identity
+            found.compared_with_text |= scanned.compared_with_text
+            found.mutates |= scanned.mutates
         outside = [value.__globals__[name] for name in names if name in value.__globals__]
         outside += [cell.cell_contents for cell in value.__closure__ or ()]
         pending += [*outside, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
@@ -63,6 +70,7 @@ def reach(cls: type, function: Any) -> Reach:
 def _scan(code: CodeType, filename: str) -> Reach:
     """Code objects compare equal whatever their file, so its name is part of the cache's key."""
     found, instructions = Reach(), list(dis.get_instructions(code))
+    found.mutates = bool(IN_PLACE.intersection(code.co_names)) or "'out'" in repr(code.co_consts)
     for index, instruction in enumerate(instructions):
         line = instruction.positions.lineno if instruction.positions else None
         if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
@@ -71,6 +79,12 @@ def _scan(code: CodeType, filename: str) -> Reach:
             found.stored.add(instruction.argval)
             if instructions[index - 1].argrepr.split(", ")[-1] == "self":
                 found.stored_on_self.setdefault(instruction.argval, place(filename, line))
+        elif instruction.opname == "COMPARE_OP":
+            attribute, constant = instructions[index - 2 : index]
+            if (attribute.opname, constant.opname, type(constant.argval)) == ("LOAD_ATTR", "LOAD_CONST", str):
+                found.compared_with_text[attribute.argval] = place(filename, line)
+        elif instruction.opname in ("STORE_SUBSCR", "STORE_SLICE", "BINARY_OP"):
+            found.mutates |= instruction.opname != "BINARY_OP" or instruction.argrepr.endswith("=")
         elif instruction.opname == "IS_OP" and instructions[index - 1].argval is not None:
             nearby = instructions[max(index - 3, 0) : index]
             found.compared_by_identity |= {

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fmusmith.errors import InputError, MisuseError, place_of, suggest
-from fmusmith.language.declarations import Declaration, Input, Option, Output, Parameter, Quantity, State
+from fmusmith.language.declarations import NOT_A_VALUE, Declaration, Input, Option, Output, Parameter, Quantity, State
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.triggers import Trigger, triggers_of
 from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
@@ -190,6 +190,8 @@ def _add_variable(part: Part, name: str, quantity: Quantity, settings: dict[str,
     where = quantity.place
     try:
         default = quantity.default(SimpleNamespace(**part.options)) if callable(quantity.default) else quantity.default
+        if isinstance(default, Declaration) or any(isinstance(length, Quantity) for length in _lengths(quantity)):
+            raise MisuseError(NOT_A_VALUE)
         python_type = _python_type(quantity, default)
         if isinstance(python_type, type) and issubclass(python_type, enum.Enum):
             part.enumerations[name] = python_type
@@ -241,6 +243,8 @@ def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> 
             variable.shape,
         ):
             raise MisuseError(f"{variable.name} cannot share {shared.name}: share a parameter or input of its own type")
+        if shared.unit and variable.unit and shared.unit != variable.unit:
+            raise MisuseError(f"{variable.name} is in {variable.unit} and {shared.name} in {shared.unit}; use one unit")
         if shared.kind != "String":
             variable.encode(shared.start.reshape(shared.shape))
         shared.min = max((bound for bound in (shared.min, variable.min) if bound is not None), default=None)

@@ -17,6 +17,15 @@ class _Unmet(Exception):
     """A `require` that failed; its message needs no place."""
 
 
+class _WholeDivision:
+    """NumPy would quietly give 0."""
+
+    @staticmethod
+    def write(warning: str) -> None:
+        if "floor_divide" in warning or "remainder" in warning:
+            raise ZeroDivisionError("integer division by zero")
+
+
 class AlgorithmScope:
     """Values leave the block when first read and return to it when the method ends.
 
@@ -40,7 +49,8 @@ class AlgorithmScope:
         self.method = method
         self.values = {"time": np.float64(time), **self.part.options}
         try:
-            getattr(self.model, method)(*map(np.float64, arguments))
+            with np.errstate(divide="log", call=_WholeDivision):
+                getattr(self.model, method)(*map(np.float64, arguments))
         except _Unmet as error:
             raise SimulationError(str(error)) from None
         except Exception as error:
@@ -61,8 +71,8 @@ class AlgorithmScope:
             return typed
         if name in self.part.enumerations:
             return {number_of(member): member for member in self.part.enumerations[name]}[int(numbers[0])]
-        # NumPy's float divides by zero as compiled code does; its integer would surprise json and isinstance.
-        return {"Real": np.float64, "Integer": int, "Boolean": np.bool_}[variable.kind](numbers[0])
+        # NumPy's scalars divide, overflow and negate a condition as compiled code does.
+        return DTYPES[variable.kind](numbers[0])
 
     def read(self, name: str) -> Any:
         if name not in self.values:

@@ -4,13 +4,16 @@ It imports the carried modules under a package name that belongs to this FMU's f
 replace the importer's modules or another FMU's.
 """
 
+import atexit
 import builtins
 import ctypes
 import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -69,11 +72,25 @@ def private_package(folder: Path) -> str:
     return package
 
 
+def release_at_exit(library: Path) -> None:
+    """If its library is still loaded at exit, pythonfmu frees its state twice; so it is made to let go in time."""
+
+    def release() -> None:
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL(str(library), os.RTLD_NOLOAD).finalizePythonInterpreter()
+
+    # An interpreter that pythonfmu itself started has no command line, and ends inside that very call.
+    if sys.platform == "linux" and sys.orig_argv:
+        atexit.register(release)
+
+
 class Entry(Fmi2Slave):  # type: ignore[misc]
     def __new__(cls, **arguments: Any) -> Any:
         resources = Path(arguments["resources"])
         # pythonfmu puts this folder on the path at every instantiation, and never takes it off.
         sys.path[:] = [entry for entry in sys.path if entry != arguments["resources"]]
+        for library in resources.parent.glob("binaries/linux64/*.so"):
+            release_at_exit(library)
         module, _, name = (resources / "factory.txt").read_text(encoding="utf-8").partition(":")
         factory = getattr(importlib.import_module(f"{private_package(resources / 'code')}.{module}"), name)
         # pythonfmu calls these two on the class that it found, not on the instance.

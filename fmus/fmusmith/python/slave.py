@@ -40,7 +40,11 @@ class _Unpickler(pickle.Unpickler):
         module = module.partition(".")[2] if module.startswith("fmu_code_") else module
         if name == "subimport":
             return _imported
-        return super().find_class(_imported(module).__name__, name)
+        found = super().find_class(_imported(module).__name__, name)
+        if name in ("_make_skeleton_class", "_make_skeleton_enum"):
+            # Given its tracking id, cloudpickle would overwrite the user's own class in the process that built the FMU.
+            return lambda *arguments: found(*arguments[:-2], None, arguments[-1])
+        return found
 
 
 def _imported(module: str) -> Any:

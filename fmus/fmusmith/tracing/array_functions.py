@@ -24,7 +24,8 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return as_signals(np.frompyfunc(select, 3, 1)(objects(condition), objects(if_true), objects(if_false)))
 
 
-def clip(x: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a_min, a_max = a_min if min is None else min, a_max if max is None else max
     raised = x if a_min is None else np.maximum(_signals(x), a_min)
     return raised if a_max is None else np.minimum(_signals(raised), a_max)
 
@@ -46,15 +47,17 @@ def bracket(x: Any, breakpoints: Any, *columns: Any) -> list[tuple[Any, Any]]:
     return [(entry(values[:-1], 0, last_interval), entry(values[1:], 0, last_interval)) for values in columns]
 
 
-def interp(x: Any, xp: Any, fp: Any) -> Any:
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     xp, fp = objects(xp), objects(fp)
     if np.ndim(x):
-        return objects([interp(element, xp, fp) for element in x])
+        return objects([interp(element, xp, fp, left, right) for element in x])
     if len(xp) != len(fp) or len(xp) < 2:
         raise MisuseError(f"a table needs as many values as breakpoints, two at least, not {len(fp)} and {len(xp)}")
     (x0, x1), (y0, y1) = bracket(x, xp, xp, fp)
     inside = y0 + (y1 - y0) * ((x - x0) / (x1 - x0))
-    value = where(x < xp[0], fp[0], where(x > xp[-1], fp[-1], inside))
+    value = where(
+        x < xp[0], fp[0] if left is None else left, where(x > xp[-1], fp[-1] if right is None else right, inside)
+    )
     return where(np.all(_signals(xp[1:]) > xp[:-1]), value, math.nan)
 
 
@@ -84,8 +87,10 @@ def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
     return np.max(abs(x), axis=axis) if ord == math.inf else np.sum(abs(x) ** ord, axis=axis) ** (1 / ord)
 
 
-def _best_index(better: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
-    def search(values: Any) -> Any:
+def _best_index(better: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def search(values: Any, axis: int | None = None) -> Any:
+        if axis is not None and np.ndim(values) > 1:
+            return objects([search(line, -1) for line in np.moveaxis(objects(values), axis, -1)])
         index, (best, *others) = 0, objects(values).ravel()
         for position, value in enumerate(others, 1):
             index, best = select(better(value, best), position, index), select(better(value, best), value, best)
@@ -112,6 +117,16 @@ def _astype(x: Any, dtype: Any) -> Any:
     return convert(objects(x))
 
 
+def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
+    for condition, choice in zip(conditions[::-1], choices[::-1]):
+        default = where(condition, choice, default)
+    return default
+
+
+def _cholesky(a: Any) -> Any:
+    return from_sx(ca.chol(ca.densify(_square(a))).T, np.shape(a))
+
+
 FUNCTIONS.update(
     {
         np.where: where,
@@ -121,6 +136,9 @@ FUNCTIONS.update(
         np.all: _reduction(np.logical_and),
         np.any: _reduction(np.logical_or),
         np.mean: _mean,
+        np.select: _select,
+        np.count_nonzero: lambda a, axis=None: np.sum(_signals(a) != 0, axis=axis),
+        np.linalg.cholesky: _cholesky,
         np.astype: _astype,
         np.argmin: _best_index(lambda a, b: a < b),
         np.argmax: _best_index(lambda a, b: a > b),

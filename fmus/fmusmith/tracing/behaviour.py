@@ -12,8 +12,9 @@ from fmusmith.errors import InputError, place_of
 from fmusmith.language.model import undeclared
 from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
-from fmusmith.language.triggers import EachStep, Trigger, When
+from fmusmith.language.triggers import EachStep, Every, Trigger, When
 from fmusmith.language.variables import Variable
+from fmusmith.tracing.guards import refuse_text_comparisons
 from fmusmith.tracing.recorder import Effects, Symbols, record
 from fmusmith.tracing.signals import Signal, kind_of, sx_of
 
@@ -69,10 +70,33 @@ class Behaviour:
         self._placeholders = self.symbols.column(*self.computed)
         self._definitions = self._solve_definitions()
         self.rates = self.resolve(stacked(_in_order(self.equations.rates, self.continuous)))
+        samples = [method for method in self.methods if isinstance(method.trigger, Every)]
+        self.methods = self._sources_first(samples) + [method for method in self.methods if method not in samples]
 
     def resolve(self, expressions: Any) -> Any:
         """With each variable that `equations` assigns replaced by its definition."""
         return ca.substitute(expressions, self._placeholders, self._definitions)
+
+    def _sources_first(self, samples: list[Method]) -> list[Method]:
+        """A part samples after the parts that feed it, as it would as a component; a class keeps its own order."""
+        if len({method.part for method in samples}) < 2:
+            return samples
+
+        def feeds(source: Method, target: Method) -> bool:
+            if source.part is target.part:
+                return samples.index(source) < samples.index(target)
+            assigned = target.effects.assigned.values() if target.effects else ()
+            used = [new for elements in assigned for new in elements.values()]
+            used.append(self.symbols.column(*(v for v in target.reads if v.storage != "private")))
+            written = self.symbols.column(*(v for v in source.writes if v.storage != "private"))
+            return bool(ca.depends_on(self.resolve(stacked(used)), written))
+
+        waiting = {target: {source for source in samples if feeds(source, target)} for target in samples}
+        order: list[Method] = []
+        while waiting:
+            order.append(next((m for m, sources in waiting.items() if sources.issubset(order)), next(iter(waiting))))
+            del waiting[order[-1]]
+        return order
 
     def _add_equations(self, part: Part) -> None:
         _check_signature(part, "equations", "self")
@@ -173,15 +197,17 @@ def _check_signature(part: Part, name: str, arguments: str) -> None:
 def _study_algorithm(method: Method) -> None:
     part = method.part
     found = reach(part.cls, getattr(part.cls, method.name))
+    refuse_text_comparisons(part, found)
     for name, where in found.stored_on_self.items():
         if name in part.options or (name in part.variables and part.variables[name].role in ("parameter", "input")):
             raise InputError(f"{where}: {name} is not the model's to assign; declare a State or an Output instead")
         if not hasattr(part.cls, name) and not _is_kept_object(part, name):
             raise InputError(f"{where}: {undeclared(part.cls, name)}")
     for name, variable in part.variables.items():
+        is_exposed = variable.shape and found.mutates
         if name in found.loaded:
             method.reads.append(variable)
-        if variable.role in ("state", "output") and (name in found.stored or (variable.shape and name in found.loaded)):
+        if variable.role in ("state", "output") and (name in found.stored or (is_exposed and name in found.loaded)):
             method.writes.append(variable)
 
 

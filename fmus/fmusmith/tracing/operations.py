@@ -66,6 +66,15 @@ def _rint(x: Any) -> Any:
     return x - ca.remainder(x, 1.0)
 
 
+def _product(a: Any, b: Any) -> Any:
+    """Integers are held as doubles; one too large to be exact becomes NaN, which stops the run, and not a near miss."""
+    product = sx_of(a) * sx_of(b)
+    is_small = any(kind_of(f) is bool or (not isinstance(f, Signal) and abs(sx_of(f)) < 2**21) for f in (a, b))
+    if _widest(a, b) is int and not is_small:
+        product = ca.if_else(ca.fabs(product) < 2.0**53, product, math.nan)
+    return Signal(product, _widest(a, b))
+
+
 def _power(base: Any, exponent: Any) -> Any:
     whole = kind_of(base) is not float and isinstance(exponent, int) and exponent >= 0
     return Signal(sx_of(base) ** sx_of(exponent), int if whole else float)
@@ -115,7 +124,6 @@ _WHOLE: dict[Any, Operation] = {
 _ARITHMETIC: dict[Any, Operation] = {
     np.add: operator.add,
     np.subtract: operator.sub,
-    np.multiply: operator.mul,
     np.negative: operator.neg,
     np.positive: lambda x: x,
     np.conjugate: lambda x: x,
@@ -150,5 +158,10 @@ UFUNCS.update({ufunc: _arithmetic(function) for ufunc, function in _ARITHMETIC.i
 UFUNCS.update({logical: _logical(function) for logical, _, function in _LOGIC})
 UFUNCS.update({bitwise: _bitwise(function) for _, bitwise, function in _LOGIC})
 UFUNCS.update(
-    {np.power: _power, np.minimum: partial(_extreme, operator.le), np.maximum: partial(_extreme, operator.ge)}
+    {
+        np.multiply: _product,
+        np.power: _power,
+        np.minimum: partial(_extreme, operator.le),
+        np.maximum: partial(_extreme, operator.ge),
+    }
 )

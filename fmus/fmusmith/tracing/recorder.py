@@ -1,7 +1,5 @@
 """Runs one method on symbols and records what it does."""
 
-import pickle
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -11,11 +9,10 @@ import numpy as np
 
 from fmusmith.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.language.model import bind, undeclared
-from fmusmith.language.reach import Reach, reach
 from fmusmith.language.structure import Part
-from fmusmith.language.triggers import triggers_of
 from fmusmith.language.variables import Variable, shape_words
 from fmusmith.math.arrays import lift
+from fmusmith.tracing.guards import guarded
 from fmusmith.tracing.operations import truth
 from fmusmith.tracing.signals import TRACING, Signal, from_sx, kind_of, sx_of
 
@@ -212,28 +209,16 @@ class PartScope:
         self.recorder.effects.logs.append((text, sx_of(truth(when)), numbers))
 
 
-def _random_state(found: Reach) -> bytes:
-    generators = [value for value in found.constants if isinstance(value, np.random.Generator | random.Random)]
-    return pickle.dumps((random.getstate(), np.random.get_state(), generators))
-
-
 def record(symbols: Symbols, part: Part, function: Callable[..., Any], mode: str, *arguments: Any) -> Effects:
-    found = reach(part.cls, function)
-    for name, where in found.compared_by_identity.items():
-        if name in part.variables and part.variables[name].kind in ("Enumeration", "Boolean"):
-            raise InputError(f"{where}: `is` on a signal cannot be traced; compare {name} with ==")
-    recorder, untouched = Recorder(symbols, part, mode), _random_state(found)
+    recorder = Recorder(symbols, part, mode)
     token = TRACING.set(True)
     try:
-        recorder.effects.result = function(bind(part.cls, PartScope(recorder, part)), *arguments)
-    except Exception as error:
-        raise InputError(explain(error, place_of(function.__code__))) from error
+        with guarded(part, function):
+            try:
+                recorder.effects.result = function(bind(part.cls, PartScope(recorder, part)), *arguments)
+            except Exception as error:
+                raise InputError(explain(error, place_of(function.__code__))) from error
     finally:
         TRACING.reset(token)
-    if _random_state(found) != untouched or (triggers_of(function) and "default_rng" in found.loaded):
-        raise InputError(
-            f"{place_of(function.__code__)}: a trace would draw this random number once, and keep it for ever; "
-            "use normal(seed, draw) or uniform(seed, draw) from fmusmith.math"
-        )
     recorder.finish()
     return recorder.effects

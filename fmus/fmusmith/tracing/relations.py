@@ -1,4 +1,4 @@
-"""Finds the comparisons whose change of sign the stepper must locate in time."""
+"""Finds the comparisons and the jumps that the stepper must locate in time."""
 
 from typing import Any
 
@@ -10,10 +10,28 @@ from fmusmith.tracing.layout import Layout
 
 ORDERINGS = (ca.OP_LT, ca.OP_LE)
 EQUALITIES = (ca.OP_EQ, ca.OP_NE)
+JUMPS = (*ORDERINGS, ca.OP_SIGN, ca.OP_FLOOR, ca.OP_CEIL, ca.OP_FMOD, ca.OP_REMAINDER)
+
+
+def _switch(node: Any) -> Any:
+    """A smooth expression that changes its sign exactly where the operation jumps."""
+    operation, a = node.op(), node.dep(0)
+    if operation in (*ORDERINGS, *EQUALITIES):
+        return a - node.dep(1)
+    if operation == ca.OP_SIGN:
+        return a
+    if operation in (ca.OP_FLOOR, ca.OP_CEIL):
+        whole, rest = node, a - node
+    else:
+        rest = node / node.dep(1)
+        whole = ca.floor(a / node.dep(1) - rest + 0.5)
+    # One arch between each two jumps, alternately above and below zero.
+    arch = 0.25 - rest * rest if operation == ca.OP_REMAINDER else rest * (1 - ca.fabs(rest))
+    return arch * (1 - 2 * ca.fabs(ca.fmod(whole, 2)))
 
 
 def _differences(expressions: Any, operations: tuple[int, ...]) -> list[Any]:
-    """left - right of each such comparison inside the expressions."""
+    """The switch of each such operation inside the expressions."""
     found, seen, pending = [], set(), list(expressions.nonzeros())
     while pending:
         node = pending.pop()
@@ -22,7 +40,7 @@ def _differences(expressions: Any, operations: tuple[int, ...]) -> list[Any]:
         seen.add(node.element_hash())
         operands = [node.dep(index) for index in range(node.n_dep())]
         if node.op() in operations and not any(o.is_constant() and not o.is_regular() for o in operands):
-            found.append(operands[0] - operands[1])
+            found.append(_switch(node))
         pending += operands
     return found
 
@@ -40,9 +58,9 @@ def relations(layout: Layout, events: list[Method]) -> Any:
         equalities = _differences(condition, EQUALITIES)
         if any(not ca.jtimes(gap, moving, ca.SX.ones(moving.numel())).is_zero() for gap in equalities):
             raise InputError(f"{event.place}: a moving signal passes == and != in no time; compare with >= or <=")
-        watched += [gap for gap in equalities + _differences(condition, ORDERINGS) if ca.depends_on(gap, moving)]
+        watched += [gap for gap in equalities + _differences(condition, JUMPS) if ca.depends_on(gap, moving)]
     if ca.depends_on(behaviour.rates, layout.time):
-        gaps = _differences(behaviour.rates, ORDERINGS)
+        gaps = _differences(behaviour.rates, JUMPS)
         timed = [gap for gap, slots in zip(gaps, layout.sources(stacked(gaps))) if _by_time_alone(layout, slots)]
         watched += timed
     return stacked(watched)

@@ -58,6 +58,10 @@ def _on_numbers_too(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _function(_: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    if function not in FUNCTIONS and function.__module__ == "numpy.linalg" and function is not np.linalg.matrix_power:
+        raise MisuseError(
+            f"numpy.linalg.{function.__name__} cannot be traced; use solve, or the Python back end's Algorithm"
+        )
     return as_signals(FUNCTIONS.get(function, function._implementation)(*args, **kwargs))
 
 
@@ -150,6 +154,15 @@ class SignalArray(np.ndarray[Any, Any]):
 
     def clip(self, min: Any = None, max: Any = None, *_: Any, **__: Any) -> Any:
         return np.clip(self, min, max)
+
+    def argmin(self, axis: Any = None, *_: Any, **__: Any) -> Any:
+        return np.argmin(self, axis)
+
+    def argmax(self, axis: Any = None, *_: Any, **__: Any) -> Any:
+        return np.argmax(self, axis)
+
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
+        return self.copy() if np.dtype(dtype) == object else np.astype(self, dtype)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         super().__setitem__(_checked(key), value)

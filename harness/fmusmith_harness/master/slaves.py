@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import sys
 import threading
 from contextlib import chdir
 from pathlib import Path
@@ -27,6 +28,8 @@ MOST_MESSAGES = 1000
 PYTHONFMU_PREAMBLE = re.compile(r"^Fatal py exception encountered: .*\n")
 # Loading changes the working directory, and FMPy keeps one logger for the whole process.
 _loading = threading.Lock()
+# Their instances still run, so they must not be collected.
+_forgotten: list[object] = []
 _listeners: dict[int, "Slave"] = {}
 
 
@@ -54,12 +57,21 @@ class Library:
         except Exception as error:  # FMPy raises plain Exceptions.
             cause = str(error).replace(os.fspath(folder), fmu.path.name)
             raise SimulationError(f"{cause}; `fmusmith check` lists what it needs") from None
+        self.folder = folder
         self.is_fatal = False
 
     def close(self) -> None:
-        """pythonfmu's library cannot be unloaded from a process that goes on using Python."""
-        if self.fmu.backend == "native":
+        """A foreign library goes with its process, which spares it an unloading that it may never have been through."""
+        if self.fmu.backend:
             self.handle.freeLibrary()
+
+    def forget_other_scripts(self) -> None:
+        """Python caches modules by name, so a second pythonfmu FMU with a model.py would run the first one's."""
+        for name, module in list(sys.modules.items()):
+            origin = Path(getattr(module, "__file__", None) or "")
+            is_anothers = origin.is_relative_to(self.folder.parent) and not origin.is_relative_to(self.folder)
+            if is_anothers and not name.startswith(("pythonfmu", "fmu_")):
+                _forgotten.append(sys.modules.pop(name))
 
 
 class Slave:
@@ -69,6 +81,8 @@ class Slave:
         self.messages: list[tuple[int, str]] = []
         self.complaints: list[str] = []
         self.status = p.OK
+        if self.fmu.tool.startswith("PythonFMU"):
+            library.forget_other_scripts()
         _listeners[id(self)] = self
         self.callbacks = fmi2.fmi2CallbackFunctions(
             _logger, fmi2.defaultCallbacks.allocateMemory, fmi2.defaultCallbacks.freeMemory

@@ -16,9 +16,9 @@ from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
-from fmusmith.language.variables import LARGEST_INTEGER, numbers_of
+from fmusmith.language.variables import LARGEST_INTEGER, numbers_of, shape_words
 from fmusmith.pickling import pickled
-from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
+from fmusmith_harness.fmu_file import ELEMENT, FmuFile, Scalar, read_fmu
 from fmusmith_harness.spec import Component, ScenarioSpec
 
 
@@ -63,6 +63,8 @@ def find_ports(members: dict[str, Member], name: str) -> list[Port]:
     owners = [name[:index] for index, character in enumerate(name) if character == "." and name[:index] in members]
     if not owners:
         head = name.partition(".")[0]
+        if not head.strip("+-0123456789 "):
+            raise MisuseError("a constant takes no quotes; remove them")
         if "." not in name:
             known = (f"{m.name}.{v}" for m in members.values() for v in m.fmu.variables)
             raise MisuseError(f'"{name}" is not component.variable; {suggest(name, known)}')
@@ -88,6 +90,12 @@ def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path)
     numbers = _numbers(name, value, folder)
     if numbers.ndim and numbers.size != len(variables):
         raise MisuseError(f"{name} has {len(variables)} elements, but the value has {numbers.size}")
+    axes = zip(*(match[2].split(",") for v in variables if (match := ELEMENT.fullmatch(v.name))))
+    shape = tuple(length for axis in axes if (length := len(set(axis))) > 1)
+    if len(shape) > 1 and numbers.squeeze().ndim > 1 and numbers.squeeze().shape != shape:
+        raise MisuseError(
+            f"{name} has {shape_words(shape)}, but the value has {shape_words(numbers.shape)}; transpose it"
+        )
     elements = np.broadcast_to(numbers.ravel(), len(variables)).tolist()
     return {variable.name: _checked(variable, number) for variable, number in zip(variables, elements)}
 
@@ -189,10 +197,11 @@ def _split_settings(model: Any, settings: dict[str, Any], folder: Path) -> tuple
     root = flatten(configured(model, {}))
     names = {part.prefix + option for part in root.walk() for option in part.options}
     options = {name: value for name, value in settings.items() if name in names}
-    sizes = {v.name: v.size for v in flatten(configured(model, options)).all_variables() if v.shape}
-    for name in sizes.keys() & settings.keys():
+    shapes = {v.name: v.shape for v in flatten(configured(model, options)).all_variables() if v.shape}
+    for name in shapes.keys() & settings.keys():
         numbers = _numbers(name, settings[name], folder)
-        if numbers.ndim and (numbers.size != sizes[name] or not numbers.size):
+        is_reshaped = numbers.ndim == len(shapes[name]) and numbers.shape != shapes[name]
+        if is_reshaped or (numbers.ndim and numbers.size != math.prod(shapes[name])) or not numbers.size:
             options[name] = numbers
     return dict(sorted(options.items())), {name: value for name, value in settings.items() if name not in options}
 

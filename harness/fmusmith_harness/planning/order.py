@@ -39,11 +39,15 @@ def _path(start: Node, goal: Node, following: Callable[[Node], Iterable[Node]]) 
     return None
 
 
-def sources_first(members: list[Member], edges: Iterable[tuple[Member, Member]]) -> list[Member]:
-    """Within a cycle, the order of the file decides."""
+Edges = Iterable[tuple[Member, Member]]
+
+
+def sources_first(members: list[Member], edges: Edges, firm: Edges = ()) -> list[Member]:
+    """Within a cycle, the order of the list decides, but it breaks a `firm` edge only if it must."""
     before: dict[Member, set[Member]] = {member: set() for member in members}
-    for source, target in edges:
-        if source is not target and source in before and target in before:
+    firm_edges = set(firm)
+    for source, target in (*edges, *firm_edges):
+        if source is not target:
             before[target].add(source)
 
     def upstream(member: Member) -> set[Member]:
@@ -53,10 +57,14 @@ def sources_first(members: list[Member], edges: Iterable[tuple[Member, Member]])
             found |= new
         return found
 
+    def entry_to_cycle() -> Member:
+        first = next(m for m in before if all(m in upstream(other) for other in upstream(m)))
+        cycle = [member for member in before if member in upstream(first)]
+        return next((m for m in cycle if not any((source, m) in firm_edges for source in before[m])), first)
+
     order = []
     while before:
-        free = next((member for member, sources in before.items() if not sources), None)
-        chosen = free or next(m for m in before if all(m in upstream(other) for other in upstream(m)))
+        chosen = next((member for member, sources in before.items() if not sources), None) or entry_to_cycle()
         order.append(chosen)
         del before[chosen]
         for sources in before.values():
@@ -65,37 +73,39 @@ def sources_first(members: list[Member], edges: Iterable[tuple[Member, Member]])
 
 
 def order_step(members: list[Member], wiring: Wiring, method: str) -> Order:
-    """Components with instant outputs step first, so that what they compute at t acts from t."""
+    """Each component steps after those whose outputs can still change for this step."""
     connections = wiring.connections
     moving = {(link.target[0], link.target[1].name) for link in wiring.links}
     has_moving_input = {member for member, _ in moving}
 
     def follows_input(port: Port) -> bool:
         member, output = port
-        return (
-            member in has_moving_input if output.depends is None else any((member, n) in moving for n in output.depends)
-        )
+        if output.depends is None:
+            return member in has_moving_input
+        return any((member, name) in moving for name in output.depends)
+
+    def edges(links: set[Link]) -> Edges:
+        return [(port[0], link.target[0]) for port, link in connections if link in links]
 
     if method == "jacobi":
         return Order(members, notes=_delays(connections, lambda source, _: follows_input(source), loops_only=True))
-    early = [member for member in members if any(map(member.is_instant, member.fmu.having("output")))]
     instant = {link for (member, output), link in connections if member.is_instant(output)}
-    late = [member for member in members if member not in set(early)]
+    # A sample must see its inputs as they are at its own time, and never as they will be after the step.
+    sampling = {m for m in members if m.instant or any(v.clocks and m.is_instant(v) for v in m.fmu.having("output"))}
+    while feeding := {source for source, target in edges(instant) if target in sampling} - sampling:
+        sampling |= feeding
+    direct = {link for port, link in connections if link not in instant and follows_input(port)}
     # A slower component is ahead of the others after its step, so its outputs wait for their time.
-    direct = {link for port, link in connections if link not in instant and port[0].every == 1 and follows_input(port)}
-    ordered = [
-        member
-        for group, links in ((early, instant), (late, direct))
-        for member in sources_first(group, ((port[0], link.target[0]) for port, link in connections if link in links))
-    ]
+    awaited = {
+        link for port, link in connections if link in direct and port[0].every == 1 and link.target[0] not in sampling
+    }
+    sources = {source for source, _ in edges(instant)}
+    ordered = sources_first(sorted(members, key=lambda member: member not in sources), edges(awaited), edges(instant))
     position = {member: index for index, member in enumerate(ordered)}
     behind = {link for (member, _), link in connections if position[member] >= position[link.target[0]]}
-    fresh = {link for link in direct - behind if position[link.target[0]] >= len(early)}
-    notes = _delays(connections, lambda _, link: link in instant & behind, loops_only=False)
-    notes += _delays(
-        connections, lambda port, link: link not in instant | fresh and follows_input(port), loops_only=True
-    )
-    return Order(ordered, fresh, notes)
+    fresh = awaited - behind
+    late = (instant & behind) | (direct - fresh)
+    return Order(ordered, fresh, _delays(connections, lambda _, link: link in late, loops_only=False))
 
 
 def _delays(
@@ -125,8 +135,10 @@ def _delays(
             names = [label(port) for port in (source, *loop[1::2])]
             through = " -> ".join(names if len(names) <= 8 else [*names[:4], "...", *names[-2:]])
             notes.append(f"{kind} {through}: the connection {text} is delayed by one step")
-        elif not loops_only:
+        elif not loops_only and source[0].is_instant(source[1]):
             notes.append(f"the components form a cycle: the connection {text} is delayed by one step")
+        elif not loops_only and source[1].depends:
+            notes.append(f"the connection {text} is delayed by one step in what it takes directly from an input")
     return notes
 
 

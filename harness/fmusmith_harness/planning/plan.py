@@ -191,6 +191,10 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
     for change in sorted(scenario.changes, key=lambda change: change.time):
         with at(f"{source}: the change at {change.time:g} s"):
             index = max(0, math.ceil(min((change.time - scenario.start) / scenario.step, steps) - 1e-6))
+            if index >= steps:
+                plan.notes.append(
+                    f"the change at {change.time:g} s comes too late for a run that stops at {plan.stop:g} s"
+                )
             plan.changes += [plan.assignment(name, value, index) for name, value in change.set.items()]
     return plan
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError
-from fmusmith.export.units import BaseUnit, base_unit
 from fmusmith.tables import read_table
+from fmusmith.units import BaseUnit, base_unit
 from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
 from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
 
@@ -49,12 +49,16 @@ def wire(scenario: ScenarioSpec, members: dict[str, Member]) -> Wiring:
     wiring = Wiring()
     driven: dict[tuple[Member, str, int], str] = {}
 
+    given = {member: set(member.values) for member in members.values()}
+
     def inputs(name: str) -> list[Port]:
         ports = find_ports(members, name)
         for member, variable in ports:
             if variable.causality != "input":
                 remedy = 'write "input" = "output"' if variable.causality == "output" else "set it under parameters"
                 raise MisuseError(f"{name} is not an input but the model's {variable.causality} variable; {remedy}")
+            if variable.name in given[member]:
+                raise MisuseError(f"{label((member, variable))} is also set as a parameter; keep one of the two")
             if (earlier := driven.setdefault((member, variable.access, variable.reference), name)) is not name:
                 raise MisuseError(f'{label((member, variable))} is driven by "{earlier}" already; keep one of the two')
         return ports
@@ -112,7 +116,7 @@ def conversion(unit: str, definition: BaseUnit | None, target: Port, relative: b
     agree = definition and wanted and definition.exponents == wanted.exponents
     if not unit or not variable.unit or (unit == variable.unit and not agree):
         return 1.0, 0.0
-    remedy = 'connect another signal, or write { from = "...", convert = false } to pass the bare number'
+    remedy = 'to pass the bare number, write { from = "...", convert = false }, or unit = "" for a file'
     try:
         definition, wanted = definition or base_unit(unit), wanted or base_unit(variable.unit)
     except MisuseError:
@@ -128,12 +132,12 @@ def _feed(wiring: Wiring, targets: list[Port], feed: Feed, name: str, scenario: 
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
-    is_bare = not feed.column and table.width == len(targets) + 1 and np.array_equal(times, table[0])
+    is_bare = not feed.column and table.width == len(targets) + 1 and table.time_position(feed.time) == 0
     for index, target in enumerate(targets):
         variable = target[1]
         named = [column for column in (label(target), variable.name) if column in table]
         column = feed.column[index] if feed.column else named[0] if named else index + 1 if is_bare else variable.name
-        factor, shift = conversion(feed.unit or "", None, target)
+        factor, shift = conversion(table.unit(column) if feed.unit is None else feed.unit, None, target)
         values = feed.gain * (factor * table[column] + shift) + feed.offset
         if variable.kind == "String" or (variable.kind != "Real" and feed.interpolate):
             raise MisuseError(

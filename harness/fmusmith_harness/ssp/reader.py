@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from fmusmith.errors import InputError, MisuseError
-from fmusmith.export.units import BASES, BaseUnit, base_unit
+from fmusmith.units import BASES, BaseUnit, base_unit
 from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.planning.members import at

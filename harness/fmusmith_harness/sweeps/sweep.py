@@ -127,18 +127,24 @@ class _Planner:
 
     def keys(self) -> list[str]:
         """One for each case, which changes with anything that could change its outcome."""
-        base, scenario = self.base, self.scenario
-        fmus = [(member.fmu.digest, member.values) for member in base.members.values()]
-        tables = (base.tables.series, base.tables.gains, base.tables.offsets, [c.reference for c in base.criteria])
-        common = fingerprint(toolchain(), fmus, tables, repr(scenario.model_dump(exclude={"sweep", "timeout"})))
+        common = fingerprint(toolchain(), repr(self.scenario.model_dump(exclude={"sweep", "timeout"})))
+        plans: dict[str, str] = {}
+        keys = []
+        for number, case in enumerate(self.settings):
+            structure, _ = self.split(case)
+            if (key := fingerprint(structure)) not in plans:
+                plans[key] = self._contents(structure)
+            files = [self.scenario.path(v) for v in case.values() if str(v).lower().endswith(".csv")]
+            keys.append(fingerprint(common, plans[key], number, case, [f.read_bytes() for f in files if f.is_file()]))
+        return keys
 
-        def contents(value: Any) -> Any:
-            is_file = isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".toml")))
-            return scenario.path(value).read_bytes() if is_file and scenario.path(value).is_file() else value
-
-        return [
-            fingerprint(common, n, {k: contents(v) for k, v in case.items()}) for n, case in enumerate(self.settings)
-        ]
+    def _contents(self, structure: dict[str, Any]) -> str:
+        try:
+            _, plan = self.plan(structure)
+        except InputError:
+            return ""
+        fmus = [(member.fmu.digest, member.values) for member in plan.members.values()]
+        return fingerprint(fmus, plan.tables.series, plan.changes, [c.reference for c in plan.criteria])
 
 
 def _resume(folder: Path, planner: _Planner, result: SweepResult) -> Callable[[list[Any]], None]:

@@ -184,7 +184,8 @@ def _read_obstacles(
     table = read_table(path)
     if table.names:
         sizes = ["radius"] * ("radius" in table) + ["length", "width"] * ("length" in table or "width" in table)
-        columns = {name: table[name] for name in ("x", "y", *(sizes or ["radius"]), *["angle"] * ("angle" in table))}
+        columns = {name: table.in_unit(name, "m") for name in ("x", "y", *(sizes or ["radius"]))}
+        columns |= {"angle": table.in_unit("angle", "rad")} if "angle" in table else {}
         # A column with a name close to "angle" would otherwise leave every box unturned.
         unused = [name for name in table.names if name.strip().casefold() not in {*columns, *map(str.casefold, select)}]
         if "length" in columns and "angle" not in columns and unused:

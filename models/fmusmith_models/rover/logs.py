@@ -24,8 +24,8 @@ MEASURED = {
     "heading": "rad",
 }
 THESIS_COLUMNS = {"time": 1, **dict(zip(MEASURED, range(2, 8))), "right": -8, "left": 9}
-TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-GYRO_UNITS = {"deg/s": math.pi / 180, "rad/s": 1.0}
+TIME_UNITS = ("s", "ms", "us", "ns")
+GYRO_UNITS = ("deg/s", "rad/s")
 FEWEST_SAMPLES = 10
 MOST_SAMPLES = 2_000_000
 
@@ -78,9 +78,9 @@ def read_log(
     from scipy.signal import butter, sosfiltfilt
 
     layout, table = layout or Layout(), read_table(Path(path))
-    if layout.columns is None and table.values.shape[1] != len(THESIS_COLUMNS):
+    if layout.columns is None and table.width != len(THESIS_COLUMNS):
         raise InputError(
-            f"{path}: has {table.values.shape[1]} columns, not the thesis's nine; say which are time, left and right "
+            f"{path}: has {table.width} columns, not the thesis's nine; say which are time, left and right "
             "in a column map (--column left=2)"
         )
     for position, header in enumerate(table.names if layout.columns is None else (), 1):
@@ -89,9 +89,13 @@ def read_log(
                 f'{path}: "{header}" is column {position}, not where the thesis has it; '
                 "name the columns in a column map (--column time=time)"
             )
-    series = {name: _column(table, column) for name, column in (layout.columns or THESIS_COLUMNS).items()}
+    assumed = {"time": layout.time_unit} | {f"gyro_{axis}": layout.gyro_unit for axis in "xyz"}
+    series = {
+        name: _column(table, column, (MEASURED | {"time": "s"}).get(name), assumed.get(name, ""))
+        for name, column in (layout.columns or THESIS_COLUMNS).items()
+    }
     stamps = series.pop("time")
-    stamps = (stamps - stamps[0]) * TIME_UNITS[layout.time_unit]
+    stamps = stamps - stamps[0]
     if len(falls := np.flatnonzero(np.diff(stamps) < 0)):
         raise InputError(f"{path}:{table.lines[falls[0] + 1]}: time goes back; sort the rows, or check the columns")
     for name, values in series.items():
@@ -99,8 +103,6 @@ def read_log(
             pulses = np.unwrap(values, period=layout.rollover) if layout.rollover else values
             pulses = np.cumsum(pulses) if layout.increments else pulses
             series[name] = (pulses - pulses[0]) * 2 * np.pi / resolution
-        elif name.startswith("gyro"):
-            series[name] = values * GYRO_UNITS[layout.gyro_unit]
         elif name == "heading":
             series[name] = np.unwrap(values)
 
@@ -121,14 +123,14 @@ def read_log(
     return Log(time, angle, rate, np.gradient(rate, time[1], axis=0), series)
 
 
-def _column(table: Table, column: int | str) -> Series:
+def _column(table: Table, column: int | str, unit: str | None, assumed: str) -> Series:
+    """A unit that the file states wins over the assumed one. Pulses have none."""
     text = str(column).strip()
     sign, name = (-1.0, text[1:]) if text.startswith("-") else (1.0, text)
-    if not re.fullmatch("[0-9]+", name):
-        return sign * table[name]
-    if int(name) == 0:
+    position = int(name) - 1 if re.fullmatch("[0-9]+", name) else name
+    if position == -1:
         raise InputError(f"{table.source}: there is no column 0; columns count from 1")
-    return sign * table[int(name) - 1]
+    return sign * (table.in_unit(position, unit, assumed) if unit else table[position])
 
 
 def _even_times(stamps: Series, source: str) -> Series:

@@ -52,4 +52,6 @@ class Manoeuvre:
         """From a CSV file with the columns time, pitch and roll; a run's results.csv, with plant.pitch, will do."""
         table = read_table(path)
         columns = [f"plant.{axis}" if f"plant.{axis}" in table else axis for axis in ("pitch", "roll")]
-        return cls.through(table.times(), np.column_stack([table[name] for name in columns]), Path(path).name)
+        return cls.through(
+            table.times(), np.column_stack([table.in_unit(name, "rad") for name in columns]), Path(path).name
+        )

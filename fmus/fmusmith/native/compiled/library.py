@@ -220,6 +220,63 @@ def assign(old: Any, value: Any) -> Function:
     return copied if isinstance(value, types.Array) else filled
 
 
+@compiled
+def _extent(values: Any) -> Any:
+    total = 0
+    for axis in range(values.ndim):
+        total += abs(values.strides[axis]) * values.shape[axis]
+    return total
+
+
+@by_types
+def unaliased(target: Any, value: Any) -> Function:
+    """The right side of `target += value`. NumPy copies one that overlaps the target; Numba does not."""
+
+    def apart(target: Any, value: Any) -> Any:
+        distance = abs(np.int64(target.ctypes.data) - np.int64(value.ctypes.data))
+        return value.copy() if distance <= _extent(target) + _extent(value) else value
+
+    is_pair = isinstance(target, types.Array) and isinstance(value, types.Array) and value.mutable
+    return apart if is_pair else lambda target, value: value
+
+
+@by_types
+def check_power(base: Any, exponent: Any) -> Function:
+    def of_integers(base: Any, exponent: Any) -> None:
+        if exponent < 0:
+            raise ValueError("an integer has no negative power; write the base as a real, as in 2.0 ** n")
+
+    are_integers = isinstance(base, types.Integer) and isinstance(exponent, types.Integer)
+    return of_integers if are_integers else lambda base, exponent: None
+
+
+@by_types
+def real_rows(rows: Any) -> Function:
+    if len(rows) == 1:
+        return lambda rows: [[float(element) for element in rows[0]]]
+    return lambda rows: real_rows(rows[:1]) + real_rows(rows[1:])
+
+
+@by_types
+def unified(rows: Any) -> Function:
+    """A list of lists from a tuple of them. Numba cannot put a row of integers beside a row of reals."""
+    kinds = {types.unliteral(row.dtype) for row in rows}
+    return (lambda rows: list(rows)) if len(kinds) == 1 else lambda rows: real_rows(rows)
+
+
+@by_types
+def hstack(pieces: Any) -> Function:
+    are_arrays = isinstance(pieces, types.BaseTuple) and all(isinstance(piece, types.Array) for piece in pieces)
+    return (lambda pieces: np.hstack(pieces)) if are_arrays else lambda pieces: concatenate(pieces)
+
+
+@compiled
+def diag(values: Any, k: int = 0) -> Any:
+    return np.diag(lift(values), k)
+
+
+# These take their pieces as a list in Python, and as a tuple in Numba.
+JOINERS = (arrays.concatenate, np.concatenate, np.hstack, np.vstack, np.stack, np.column_stack)
 TWINS: list[tuple[Any, Any]] = [
     (arrays.lift, lift),
     (arrays.array, array),
@@ -229,6 +286,8 @@ TWINS: list[tuple[Any, Any]] = [
     (lookup.interp, lookup.interp_numbers),
     (lookup.neighbours, lookup.neighbours_of_number),
     (np.where, where),
+    (np.hstack, hstack),
+    (np.diag, diag),
     (np.clip, elementary.clip),
     (np.dot, matmul),
     (np.matmul, matmul),

@@ -96,7 +96,7 @@ def _refusal(error: Exception) -> str:
     if own := re.search(rf"{lowering.REFUSAL}(.*)", report):
         cause = own[1]
     else:
-        noise = ("Failed in ", "During:", "File ", ">>>", "Pass ")
+        noise = ("Failed in ", "During:", "File ", ">>>", "Pass ", "- Resolution")
         lines = [line.strip() for line in report.splitlines() if line.strip() and not line.strip().startswith(noise)]
         lines.append(type(error).__name__)
         calls = re.findall(r">>> (.*)", report)

@@ -40,50 +40,91 @@ class Rewrite(compiler_machinery.FunctionPass):  # type: ignore[misc]
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        # The modules and classes, and the objects of `.dot`, that each variable is known to hold.
-        known: dict[str, Any] = {}
-        dots: dict[str, Any] = {}
+        rewriter = _Rewriter()
         for block in state.func_ir.blocks.values():
-            block.body = [new for statement in block.body for new in _rewritten(statement, block.scope, known, dots)]
+            block.body = [new for statement in block.body for new in rewriter.rewritten(statement, block.scope)]
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return True
 
 
-def _rewritten(statement: Any, scope: Any, known: dict[str, Any], dots: dict[str, Any]) -> list[Any]:
-    before: list[Any] = []
-    loc = statement.loc
+class _Rewriter:
+    def __init__(self) -> None:
+        # By variable: the global that it holds, the object whose `.dot` it is, or the list display that makes it.
+        self.known: dict[str, Any] = {}
+        self.dots: dict[str, Any] = {}
+        self.lists: dict[str, Any] = {}
 
-    def temporary(value: Any) -> Any:
-        before.append(ir.Assign(value, scope.redefine("$fmusmith", loc), loc))
-        return before[-1].target
+    def rewritten(self, statement: Any, scope: Any) -> list[Any]:
+        self.before: list[Any] = []
+        self.scope, self.loc = scope, statement.loc
+        if isinstance(statement, ir.SetAttr):
+            old = self.temporary(ir.Expr.getattr(statement.target, statement.attr, self.loc))
+            statement.value = self.temporary(self.call(library.assign, old, statement.value))
+        elif isinstance(statement, ir.Assign):
+            value, target = statement.value, statement.target.name
+            operation = value.op if isinstance(value, ir.Expr) else None
+            if operation == "getattr" and value.attr == "dot" and value.value.name not in ("self", *self.known):
+                self.dots[target] = value.value
+                return []
+            if isinstance(value, ir.Var):
+                # A conditional among the arguments passes the function on through a variable of its own.
+                self.known |= (
+                    {target: self.known[value.name]} if value.name in self.known and target.startswith("$") else {}
+                )
+                if value.name in self.dots:
+                    self.dots[target] = self.dots[value.name]
+                    return []
+            elif isinstance(value, ir.Global | ir.FreeVar) or operation == "getattr":
+                statement.value = self.name(value, target)
+            elif operation in ("binop", "inplace_binop"):
+                statement.value = self.operator(value)
+            elif operation == "call":
+                statement.value = self.function_call(value)
+            elif operation == "build_list":
+                statement.value = self.list_display(value, target)
+        return [*self.before, statement]
 
-    def call(function: Any, *arguments: Any) -> Any:
-        return ir.Expr.call(temporary(ir.Global(function.__name__, function, loc)), arguments, (), loc)
+    def temporary(self, value: Any) -> Any:
+        self.before.append(ir.Assign(value, self.scope.redefine("$fmusmith", self.loc), self.loc))
+        return self.before[-1].target
 
-    if isinstance(statement, ir.SetAttr):
-        old = temporary(ir.Expr.getattr(statement.target, statement.attr, loc))
-        statement.value = temporary(call(library.assign, old, statement.value))
-    elif isinstance(statement, ir.Assign):
-        value, target = statement.value, statement.target.name
-        operation = value.op if isinstance(value, ir.Expr) else None
-        if isinstance(value, ir.Global | ir.FreeVar):
-            known[target] = value.value
-        elif operation == "getattr" and (
-            inspect.ismodule(owner := known.get(value.value.name)) or inspect.isclass(owner)
-        ):
-            known[target] = getattr(owner, value.attr, None)
-        elif operation == "getattr" and value.attr == "dot" and value.value.name != "self":
-            dots[target] = value.value
-            return []
-        elif operation == "call" and value.func.name in dots:
-            statement.value = call(library.matmul, dots[value.func.name], *value.args)
-        elif operation in ("binop", "inplace_binop") and value.fn in (operator.matmul, operator.imatmul):
-            statement.value = call(library.matmul, value.lhs, value.rhs)
-        if target in known and (replacement := _replacement(known[target])) is not None:
-            statement.value = ir.Global(replacement.__name__, replacement, loc)
-        elif target in known and operation == "getattr" and is_constant(known[target]):
-            statement.value = ir.Global(value.attr, known[target], loc)
-    return [*before, statement]
+    def call(self, function: Any, *arguments: Any) -> Any:
+        return ir.Expr.call(self.temporary(ir.Global(function.__name__, function, self.loc)), arguments, (), self.loc)
+
+    def name(self, value: Any, target: str) -> Any:
+        if not isinstance(value, ir.Expr):
+            self.known[target] = value.value
+        elif inspect.ismodule(owner := self.known.get(value.value.name)) or inspect.isclass(owner):
+            self.known[target] = getattr(owner, value.attr, None)
+            if is_constant(self.known[target]):
+                return ir.Global(value.attr, self.known[target], self.loc)
+        replacement = _replacement(self.known.get(target))
+        return value if replacement is None else ir.Global(replacement.__name__, replacement, self.loc)
+
+    def operator(self, value: Any) -> Any:
+        if value.fn in (operator.matmul, operator.imatmul):
+            return self.call(library.matmul, value.lhs, value.rhs)
+        if value.fn in (operator.pow, operator.ipow):
+            self.temporary(self.call(library.check_power, value.lhs, value.rhs))
+        if value.op == "inplace_binop":
+            value.rhs = self.temporary(self.call(library.unaliased, value.lhs, value.rhs))
+        return value
+
+    def function_call(self, value: Any) -> Any:
+        if value.func.name in self.dots:
+            return self.call(library.matmul, self.dots[value.func.name], *value.args)
+        is_joiner = any(self.known.get(value.func.name) is joiner for joiner in library.JOINERS)
+        if is_joiner and value.args and value.args[0].name in self.lists:
+            self.lists[value.args[0].name].op = "build_tuple"
+        return value
+
+    def list_display(self, value: Any, target: str) -> Any:
+        if len(value.items) > 1 and all(item.name in self.lists for item in value.items):
+            return self.call(library.unified, self.temporary(ir.Expr.build_tuple(value.items, self.loc)))
+        # Only a nameless list is sure to be used once, as it was made.
+        if target.startswith("$") and value.items:
+            self.lists[target] = value
+        return value
 
 
 def is_constant(value: Any) -> bool:

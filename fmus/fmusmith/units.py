@@ -20,7 +20,9 @@ BASES = {
 }
 ALIASES = {"Ohm": "ohm", "rev": "revolution", "h": "hour", "%": "percent"}
 # Pint reads these as something that no engineer means (Nm is a yarn count), or not at all.
-MISSPELT = {"Nm": "N.m", "Nms": "N.m.s", "Ns": "N.s", "kgm": "kg.m", "mps": "m/s", "As": "A.s", "Vs": "V.s"}
+MISSPELT = {"Nm": "N.m", "Nms": "N.m.s", "Ns": "N.s", "kgm": "kg.m", "mps": "m/s", "As": "A.s", "Vs": "V.s", "pu": "1"}
+# No factor and offset convert these, so they are declared by name alone and connect only to themselves.
+LOGARITHMIC = ("dB", "dBm", "dBW", "Np")
 DEGREES = {"rad": "deg", "rad/s": "deg/s", "rad/s2": "deg/s2"}
 DEGREES_PER_RADIAN = 180 / math.pi
 
@@ -43,8 +45,11 @@ def _registry() -> Any:
 
 def _factor(match: re.Match[str]) -> str:
     name, power = match.groups()
-    if name in MISSPELT:
-        raise MisuseError(f'the unit "{name}" is unknown; write "{MISSPELT[name]}"')
+    prefix, stem = (name[0], name[1:]) if name[0] in "mckM" and name[1:] in MISSPELT else ("", name)
+    if stem in MISSPELT:
+        raise MisuseError(f'the unit "{name}" is unknown; write "{prefix}{MISSPELT[stem]}"')
+    if name in LOGARITHMIC:
+        raise MisuseError(f'"{name}" is logarithmic, and can only stand alone')
     return ALIASES.get(name, name) + (f"**({power})" if power else "")
 
 
