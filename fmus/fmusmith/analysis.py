@@ -150,7 +150,7 @@ def equilibrium(
 
     start = system.point[unknowns]
     if unknowns and residual.numel() and np.isfinite(evaluate(start, 0)).all():
-        fit = least_squares(
+        fit = np.errstate(all="ignore")(least_squares)(
             partial(evaluate, result=0), start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None
         )
         start = fit.x

@@ -1,6 +1,8 @@
 """The compiling process: from Numba's functions to one object file for each target."""
 
+import gc
 import importlib
+import os
 import pickle
 import re
 import sys
@@ -109,6 +111,8 @@ def _refusal(error: Exception) -> str:
 
 
 def main(exchange: Path) -> None:
+    # The process is short-lived, and collecting Numba's many small objects takes a tenth of its time.
+    gc.disable()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     lowering.install()
@@ -126,3 +130,4 @@ def main(exchange: Path) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]))
+    os._exit(0)
