@@ -81,22 +81,24 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         yield announce
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = (
-        SpinnerColumn(),
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    # It is redrawn with each update, since a thread of its own would keep a sweep from forking its workers.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("reading the models", total=None)
 
         def update(text: str, share: float) -> None:
             if share < 0:
                 bar.console.print(f"note: {text}", style="yellow", markup=False, highlight=False)
             else:
-                bar.update(task, description=text, completed=min(share, 0.999), total=1 if share else None)
+                bar.update(
+                    task, description=text, completed=min(share, 0.999), total=1 if share else None, refresh=True
+                )
 
         yield update

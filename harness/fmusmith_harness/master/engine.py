@@ -63,7 +63,7 @@ class Engine:
         """`folder` holds the extracted FMUs."""
         self.plan, self.tables = plan, plan.tables
         self.board = board if isinstance(board, Board) else Board(plan, board)
-        self.board.header[:], self.board.values[:] = 0, 0.0
+        self.board.header[: p.CASE], self.board.values[:] = 0, 0.0
         self.board.values[0] = plan.start
         self.gains, self.offsets = self.tables.gains.copy(), self.tables.offsets.copy()
         scratch = np.zeros(len(self.tables.sources) + 2, np.int32)

@@ -1,6 +1,7 @@
 """Calls the methods of an object that may hang or crash, without sharing its fate."""
 
 import importlib
+import multiprocessing
 import os
 import pickle
 import queue
@@ -73,7 +74,8 @@ class ThreadHost(_Remote):
     def __init__(self, target: Any) -> None:
         super().__init__()
         self.requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=self._serve, args=(target,), daemon=True).start()
+        self.thread = threading.Thread(target=self._serve, args=(target,), daemon=True)
+        self.thread.start()
 
     def _serve(self, target: Any) -> None:
         for request in iter(self.requests.get, None):
@@ -84,23 +86,63 @@ class ThreadHost(_Remote):
 
     def close(self) -> None:
         self.requests.put(None)
+        if not self.is_lost:
+            self.thread.join(POLL)
+
+
+class _Fork:
+    """A copy of this process that serves `cls()`, with as much of Popen's interface as a host uses."""
+
+    def __init__(self, cls: type) -> None:
+        (request_out, request_in), (answer_out, answer_in) = os.pipe(), os.pipe()
+
+        def serve() -> None:
+            os.setsid()
+            os.close(request_in)
+            os.close(answer_out)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            _serve(cls, request_out, answer_in)
+
+        self.process = multiprocessing.get_context("fork").Process(target=serve, daemon=True)
+        self.process.start()
+        os.close(request_out)
+        os.close(answer_in)
+        self.stdin, self.stdout = os.fdopen(request_in, "wb"), os.fdopen(answer_out, "rb")
+        self.kill = self.process.kill
+        self._waiting = threading.Lock()
+
+    def wait(self) -> int:
+        with self._waiting:
+            self.process.join()
+            return self.process.exitcode or 0
+
+
+def can_fork() -> bool:
+    """Only with no other thread, which might hold a lock for ever in the copy."""
+    return sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.current_process().daemon
 
 
 class ProcessHost(_Remote):
-    """Makes `cls()` in a new interpreter, which ends when this one does."""
+    """Makes `cls()` in another process, which ends when this one does.
 
-    def __init__(self, cls: type) -> None:
+    A fork spares it half a second of imports, but shows it this process's modules, which a foreign FMU must not meet.
+    """
+
+    def __init__(self, cls: type, *, may_fork: bool = False) -> None:
         super().__init__()
         command = [sys.executable, "-P", "-m", __name__, cls.__module__, cls.__name__]
         # The work is many small arrays, for which a pool of BLAS threads only costs start-up time.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process: Any = (
+            _Fork(cls)
+            if may_fork and can_fork()
+            else subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
         )
-        threading.Thread(target=self._listen, daemon=True).start()
+        # Started with the first call, so that several hosts can be forked one after another.
+        self.listener = threading.Thread(target=self._listen, daemon=True)
 
     def _listen(self) -> None:
-        assert self.process.stdout
         with self.process.stdout as stream:
             _forward(stream, self.answers.put)
         code = self.process.wait()
@@ -108,18 +150,22 @@ class ProcessHost(_Remote):
         self.answers.put((False, Lost(f"it crashed ({how}); report this to its maker, with `fmusmith check`")))
 
     def send(self, request: tuple[str, tuple[Any, ...]]) -> None:
-        assert self.process.stdin
+        if self.listener.ident is None:
+            self.listener.start()
         # If the process is gone, the listener says so.
         with suppress(OSError):
             self.process.stdin.write(pickle.dumps(request))
             self.process.stdin.flush()
 
     def close(self) -> None:
-        assert self.process.stdin
         self.process.kill()
         self.process.wait()
         with suppress(OSError):
             self.process.stdin.close()
+        if self.listener.ident is None:
+            self.process.stdout.close()
+        else:
+            self.listener.join(1.0)
 
 
 def _forward(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
@@ -128,13 +174,13 @@ def _forward(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
             deliver(pickle.load(stream))
 
 
-def _serve(module: str, name: str) -> None:
+def _serve(cls: type, reading: int, writing: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # An FMU may print, or read, and must not meet the messages.
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    incoming, outgoing = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    target = getattr(importlib.import_module(module), name)()
+    target = cls()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -152,4 +198,4 @@ def _serve(module: str, name: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    _serve(getattr(importlib.import_module(sys.argv[1]), sys.argv[2]), os.dup(0), os.dup(1))

@@ -10,7 +10,7 @@ ACCESS = ("Real", "Integer", "Boolean", "String")
 FUNCTIONS = (*(f"fmi2{verb}{kind}" for verb in ("Get", "Set") for kind in ACCESS), "fmi2DoStep")
 
 # The header: where the run stands. It outlives a crash, and so names the component.
-STEP_INDEX, ROWS, BUSY_MEMBER, OPERATION, STATUS, BAD_SLOT, ROW_PENDING = range(7)
+STEP_INDEX, ROWS, BUSY_MEMBER, OPERATION, STATUS, BAD_SLOT, ROW_PENDING, CASE = range(8)
 HEADER_SIZE = 8
 
 # The clock: step k starts at START + k * NUMERATOR / DENOMINATOR, which gives round decimals.

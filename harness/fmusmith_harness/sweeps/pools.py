@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fmusmith.errors import InputError
-from fmusmith_harness.sweeps.workers import Batch, release, run_batch, stop_batches
+from fmusmith_harness.sweeps.workers import Batch, add_supervisor, release, run_batch, stop_batches
 
 CONNECTION_TIMEOUT = 10
 
@@ -21,10 +21,14 @@ class Pool:
 
 
 @contextmanager
-def local_pool(sweep: str, jobs: int | None) -> Iterator[Pool]:
+def local_pool(sweep: str, jobs: int | None, cases: int, *, may_fork: bool) -> Iterator[Pool]:
     size = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    size = max(min(size, cases), 1)
     threads = ThreadPoolExecutor(size)
     try:
+        # Before any thread starts, so that the processes can be forked.
+        for _ in range(size):
+            add_supervisor(sweep, may_fork=may_fork)
         yield Pool(size, lambda batch: threads.submit(run_batch, batch, {}), lambda: stop_batches(sweep))
     finally:
         stop_batches(sweep)

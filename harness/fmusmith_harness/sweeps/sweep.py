@@ -69,8 +69,10 @@ def sweep(
     done = {case.number for case in result.cases}
     waiting = [Case(number, case) for number, case in enumerate(settings, 1) if number not in done]
     interrupted = threading.Event()
+    is_native = all(member.fmu.backend == "native" for member in planner.base.members.values())
+    local = local_pool(planner.name, jobs, len(waiting), may_fork=is_native)
     with on_interrupt(interrupted.set):
-        with cluster_pool(planner.name, scheduler) if scheduler else local_pool(planner.name, jobs) as pool:
+        with cluster_pool(planner.name, scheduler) if scheduler else local as pool:
             _dispatch(pool, planner, waiting, receive, interrupted)
         result.cases.sort(key=lambda case: case.number)
         if folder is not None:

@@ -19,6 +19,7 @@ from fmusmith_harness.expressions import Block
 from fmusmith_harness.master.engine import Board, Engine, blame
 from fmusmith_harness.master.hosts import Host, Lost, ProcessHost
 from fmusmith_harness.master.library import library_path
+from fmusmith_harness.master.protocol import CASE
 from fmusmith_harness.master.run import Run, extract_members
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.sweeps.cases import Case
@@ -28,6 +29,7 @@ TRACE_POINTS = 200
 MOST_TRACES = 12
 # One row for each drawn signal, at TRACE_POINTS even times; NaN after the case has ended.
 Traces = NDArray[np.float32]
+Outcome = tuple[Case, Traces | None]
 
 
 @dataclass
@@ -51,13 +53,22 @@ class CaseRunner:
         self.plan, self.folder, self.times = plan, folder, times
         self.board = Board(plan, board)
 
-    def run(self, case: Case, values: dict[str, Any]) -> tuple[Case, Traces | None, bool]:
-        """The last is whether an FMU has spoilt this process."""
+    def run_all(self, cases: list[tuple[Case, dict[str, Any]]]) -> tuple[list[Outcome], bool]:
+        """Stops early, and says so, if an FMU has spoilt this process."""
+        outcomes = []
+        for case, values in cases:
+            self.board.header[CASE] = case.number
+            outcomes.append(self.run(case, values))
+            if any(library.is_fatal for library in self.engine.libraries.values()):
+                return outcomes, True
+        return outcomes, False
+
+    def run(self, case: Case, values: dict[str, Any]) -> Outcome:
         try:
             plan = self.plan.with_values(values)
         except InputError as error:
             case.failure = str(error)
-            return case, None, False
+            return case, None
         kept: list[Block] = []
         run = Run(plan, Host(self.engine), self.folder, lambda rows: kept.append(rows.copy()), self.board)
         while run.advance():
@@ -68,41 +79,57 @@ class CaseRunner:
             columns = [column for expression in plan.drawn for column in expression(rows).T][:MOST_TRACES]
             with np.errstate(all="ignore"):
                 traces = np.array([np.interp(self.times, rows[:, 0], c, right=math.nan) for c in columns], np.float32)
-        return case, traces, any(library.is_fatal for library in self.engine.libraries.values())
+        return case, traces
 
 
 class _Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, may_fork: bool) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="fmusmith-"))
-        self.host: ProcessHost | None = None
+        self.host: ProcessHost | None = ProcessHost(CaseRunner, may_fork=may_fork)
         self.plan_id = ""
-        self.board = self.folder / "board"
+        self.board_path = self.folder / "board"
         self.busy = threading.Lock()
         self.is_stopping = False
 
-    def run(self, batch: Batch, case: Case, values: dict[str, Any]) -> tuple[Case, Traces | None]:
-        plan = batch.plan
-        deadline, timeout = math.inf, plan.timeout or DEFAULT_TIMEOUT
+    def run(self, batch: Batch) -> list[Outcome]:
+        done: list[Outcome] = []
+        waiting = batch.cases
+        while waiting and not self.is_stopping:
+            finished = self._attempt(batch, waiting)
+            numbers = {case.number for case, _ in finished}
+            done, waiting = done + finished, [entry for entry in waiting if entry[0].number not in numbers]
+        return done
+
+    def _attempt(self, batch: Batch, cases: list[tuple[Case, dict[str, Any]]]) -> list[Outcome]:
+        """A lost process costs the case that it was at; those before it are run again."""
+        plan, timeout = batch.plan, batch.plan.timeout or DEFAULT_TIMEOUT
+        is_loaded = self.host is not None and self.plan_id == batch.plan_id
+        if not is_loaded:
+            extract_members(plan, self.folder)
+            with suppress(OSError):  # Windows keeps a file that is still mapped.
+                self.board_path.unlink()
+            self.board_path = self.folder / uuid.uuid4().hex
+        board = Board(plan, self.board_path)
+        board.header[CASE], began = 0, {0: math.inf}
 
         def patience() -> str | None:
+            is_late = time.monotonic() > began.setdefault(int(board.header[CASE]), time.monotonic()) + timeout
             late = f"it hangs, or is slow: the case is over its timeout of {timeout:g} s; raise it if it needs longer"
-            return "interrupted" if self.is_stopping else late if time.monotonic() > deadline else None
+            return "interrupted" if self.is_stopping else late if is_late else None
 
+        self.host, self.plan_id = self.host or ProcessHost(CaseRunner), batch.plan_id
+        outcomes: list[Outcome]
         try:
-            if self.host is None or self.plan_id != batch.plan_id:
-                self.host, self.plan_id = self.host or ProcessHost(CaseRunner), batch.plan_id
-                extract_members(plan, self.folder)
-                previous, self.board = self.board, self.folder / uuid.uuid4().hex
-                self.host.call("load", plan, self.folder, self.board, batch.times, patience=patience)
-                with suppress(OSError):  # Windows keeps a file that is still mapped.
-                    previous.unlink()
-            deadline = time.monotonic() + timeout
-            case, traces, is_spoilt = self.host.call("run", case, values, patience=patience)
+            if not is_loaded:
+                self.host.call("load", plan, self.folder, self.board_path, batch.times, patience=patience)
+            outcomes, is_spoilt = self.host.call("run_all", cases, patience=patience)
         except Lost as loss:
-            case.failure, traces, is_spoilt = blame(plan, Board(plan, self.board), str(loss)), None, True
+            case = next((case for case, _ in cases if case.number == board.header[CASE]), cases[0][0])
+            case.failure = blame(plan, board, str(loss))
+            outcomes, is_spoilt = [] if self.is_stopping else [(case, None)], True
         if is_spoilt:
             self.drop_process()
-        return case, traces
+        return outcomes
 
     def drop_process(self) -> None:
         if self.host:
@@ -110,37 +137,36 @@ class _Supervisor:
         self.host = None
 
 
-_supervisors: dict[tuple[str, int], _Supervisor] = {}
+_supervisors: dict[str, list[_Supervisor]] = {}
 
 
-def run_batch(batch: Batch, fmus: dict[str, bytes]) -> list[tuple[Case, Traces | None]]:
+def add_supervisor(sweep: str, *, may_fork: bool = False) -> None:
+    _supervisors.setdefault(sweep, []).append(_Supervisor(may_fork))
+
+
+def run_batch(batch: Batch, fmus: dict[str, bytes]) -> list[Outcome]:
     """`fmus` holds the files by their digests, for a worker that shares no disk with the caller."""
-    key = (batch.sweep, threading.get_ident())
-    supervisor = _supervisors[key] = _supervisors.get(key) or _Supervisor()
-    done = []
-    with supervisor.busy:
-        library_path()
+    library_path()
+    while not (supervisor := next((s for s in _supervisors.get(batch.sweep, ()) if s.busy.acquire(False)), None)):
+        add_supervisor(batch.sweep)
+    try:
         for fmu in (member.fmu for member in batch.plan.members.values() if member.fmu.digest in fmus):
             fmu.path = supervisor.folder / f"{fmu.digest}.fmu"
             if not fmu.path.exists():
                 fmu.path.write_bytes(fmus[fmu.digest])
-        for case, values in batch.cases:
-            if not supervisor.is_stopping:
-                outcome = supervisor.run(batch, case, values)
-                done += [] if supervisor.is_stopping else [outcome]
-    return done
+        return supervisor.run(batch)
+    finally:
+        supervisor.busy.release()
 
 
 def stop_batches(sweep: str) -> None:
-    """Those under way give back the cases that they have finished."""
-    for (owner, _), supervisor in list(_supervisors.items()):
-        supervisor.is_stopping |= owner == sweep
+    for supervisor in _supervisors.get(sweep, ()):
+        supervisor.is_stopping = True
 
 
 def release(sweep: str) -> None:
     stop_batches(sweep)
-    for key in [key for key in _supervisors if key[0] == sweep]:
-        supervisor = _supervisors.pop(key)
+    for supervisor in _supervisors.pop(sweep, ()):
         with supervisor.busy:
             supervisor.drop_process()
             shutil.rmtree(supervisor.folder, ignore_errors=True)

@@ -13,6 +13,20 @@ CYLINDERS = ("cylinder 1", "cylinder 2")
 REST = (0.0, 0.0)
 
 
+def _cockpit() -> list[Any]:
+    """Only for the picture: a seat, a steering wheel and a screen, facing +y."""
+    return [
+        box([0.36, 0.36, 0.2], at=[0.0, -0.25, 0.16]),
+        box([0.52, 0.5, 0.1], at=[0.0, -0.25, 0.31]),
+        box([0.52, 0.1, 0.62], at=[0.0, -0.5, 0.62]),
+        box([0.26, 0.09, 0.18], at=[0.0, -0.5, 1.05]),
+        cylinder([0.0, 0.55, 0.06], [0.0, 0.55, 0.85], 0.035),
+        cylinder([0.0, 0.55, 0.55], [0.0, 0.2, 0.7], 0.025),
+        cylinder([0.0, 0.2, 0.7], [0.0, 0.175, 0.711], 0.17),
+        box([1.0, 0.04, 0.5], at=[0.0, 0.55, 1.08]),
+    ]
+
+
 class PlatformDesign(Model):
     """The parameters of the SIMPRO platform. A model that derives from this has its own copy of them."""
 
@@ -32,10 +46,7 @@ class PlatformDesign(Model):
     def platform(self, **tilt: Unpack[JointSettings]) -> Mechanism:
         mechanism = Mechanism()
         floor = box([2.4 * self.arm, 2.4 * self.arm, 0.06], at=[0.0, 0.0, 0.03])
-        seat = box([self.arm, self.arm, 1.2 * self.arm], at=self.com)
-        cabin = mechanism.body(
-            "cabin", self.cabin_mass, self.com, self.inertia, [floor, seat, cylinder([0, 0, 0], self.com, 0.04)]
-        )
+        cabin = mechanism.body("cabin", self.cabin_mass, self.com, self.inertia, [floor, *_cockpit()])
         mechanism.universal("pivot", mechanism.world, cabin, (X, Y), **tilt)
         column = mechanism.body("column", 0.0, shapes=[cylinder([0, 0, -self.height], [0, 0, 0], 0.06)])
         mechanism.weld("foundation", mechanism.world, column)
