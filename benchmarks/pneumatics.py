@@ -16,7 +16,7 @@ def _speed(name: str) -> list[Row]:
     work = f"{name}, {len(scenario.components)} FMUs, {SECONDS:g} s at 1 ms"
     return [
         Row(f"{work}: stepping and recording", min(stepping), "real time", SECONDS, 100),
-        Row(f"{work}: with tracing the models and loading their cached FMUs", whole, "real time", SECONDS),
+        Row(f"{work}: with planning, and loading the cached FMUs", whole, "real time", SECONDS),
     ]
 
 

@@ -33,7 +33,7 @@ class Chart:
         with self.folder:
             is_pair = len(self.expressions) > 1
             self.html = page.gui.add_html("", visible=bool(plot.x))
-            self.lines = None if plot.x else LineChart(page, "time [s]", self.unit, labels, dashed=is_pair)
+        self.lines = None if plot.x else LineChart(page, self.folder, "time [s]", self.unit, labels, dashed=is_pair)
 
     def _bind(self, result: Result) -> None:
         self.result, self._length = result, -1

@@ -46,7 +46,7 @@ class LaserReadings(Panel):
         self.session, self.laser = session, laser
         choice = page.gui.add_dropdown("Draw beams", BEAM_CHOICES)
         choice.on_update(page.later(lambda _: setattr(view, "beams", choice.value)))
-        self.chart = LineChart(page, "angle [°], positive left", "m", ["range"])
+        self.chart = LineChart(page, page.gui.add_folder("Ranges [m]"), "angle [°], positive left", "m", ["range"])
         self.html = page.gui.add_html("")
         self._shown: object = ()
 
