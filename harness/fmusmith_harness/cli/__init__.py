@@ -1,5 +1,6 @@
 """The `fmusmith` command. Each command imports what it needs when it runs, so that --help answers at once."""
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ app.command()(studio.studio)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A name may hold letters that the console lacks.
     try:
         app()
     except KeyboardInterrupt:
