@@ -168,7 +168,8 @@ def _shape(quantity: Quantity, default: Any, options: dict[str, Any]) -> tuple[i
     if not all(isinstance(n, int | np.integer) and n >= 0 for n in shape):
         raise MisuseError(f"the size of {quantity.name} must be whole numbers or Options, not {shape}")
     if math.prod(shape) > (most := MOST_HIDDEN_ELEMENTS if quantity.hidden else MOST_ELEMENTS):
-        raise MisuseError(f"{quantity.name} has more than {most} elements; make it smaller, or a hidden state")
+        remedy = "" if quantity.hidden else ", or a hidden state"
+        raise MisuseError(f"{quantity.name} has more than {most} elements; make it smaller{remedy}")
     return tuple(map(int, shape))
 
 

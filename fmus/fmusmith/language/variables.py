@@ -97,11 +97,10 @@ class Variable:
             raise MisuseError(
                 f"{self.name} has {shape_words(self.shape)}, but the value has {shape_words(numbers.shape)}"
             )
-        numbers = np.broadcast_to(numbers, self.shape).ravel()
         for number in np.unique(numbers).tolist():
             if rule := self.broken_rule(number):
                 raise MisuseError(f"{self.name} must be {rule}, not {number:g}")
-        return numbers
+        return np.broadcast_to(numbers, self.shape).ravel()
 
     def broken_rule(self, number: float) -> str | None:
         """What an element must be, if this one is not."""

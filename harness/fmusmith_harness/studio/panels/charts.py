@@ -43,7 +43,7 @@ class LineChart:
     def _add(self, data: Any, power: int, order: float | None) -> None:
         label = f"1e{power} {self.unit}" if power else self.unit
         axes: Any = {"label": self.across, "size": 28, **FONTS}, {"label": label, "space": 22, **FONTS}
-        series = ({"label": self.across}, *self.lines)
+        series: Any = ({"label": self.across}, *self.lines)
         self.power = power
         with self.container:
             self.handle = self.page.gui.add_uplot(
