@@ -59,6 +59,9 @@ class Engine:
         self.libraries: dict[str, Library] = {}
         self.slaves: list[Slave] = []
 
+    def load_loop(self) -> None:
+        compiled_loop()
+
     def start(self, plan: Plan, folder: Path, board: Board | Path) -> Reply:
         """`folder` holds the extracted FMUs."""
         self.plan, self.tables = plan, plan.tables

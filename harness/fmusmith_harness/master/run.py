@@ -43,6 +43,8 @@ def started(plan: Plan, keep: Callable[[Block], None]) -> Iterator["Run"]:
         isolated = plan.timeout is not None or any(member.fmu.backend is None for member in plan.members.values())
         host = ProcessHost(Engine) if isolated else ThreadHost(Engine())
         stack.callback(host.close)
+        # The time that a process takes to start is no part of the run's timeout.
+        host.call("load_loop")
         run = Run(plan, host, folder, keep, Board(plan, folder / "board" if isolated else None))
         try:
             yield run
