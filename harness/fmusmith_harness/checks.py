@@ -1,5 +1,6 @@
 """Judges a check on every step of a run, block by block, whatever is recorded."""
 
+import bisect
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,10 @@ class Criterion:
         unit = self.expression.unit
         return times, [table.in_unit(column, unit) if unit else table[column] for column in columns]
 
+    def window(self, times: Block) -> tuple[int, int]:
+        """The first row that counts, and the one after the last."""
+        return bisect.bisect_left(times, self.after), bisect.bisect_right(times, self.before)
+
     def series(self, rows: Block) -> Block:
         """What the measure is taken of."""
         values = self.expression(rows)
@@ -86,10 +91,7 @@ class Judge:
         self.true_at = self.false_at = self.undefined_at = self.settled_at = math.inf
 
     def add(self, rows: Block) -> None:
-        times = rows[:, 0]
-        rows = rows[
-            np.searchsorted(times, self.criterion.after) : np.searchsorted(times, self.criterion.before, "right")
-        ]
+        rows = rows[slice(*self.criterion.window(rows[:, 0]))]
         if not len(rows):
             return
         times, values = rows[:, 0], self.criterion.series(rows)

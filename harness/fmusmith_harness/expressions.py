@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError, suggest
+from fmusmith_harness.spec import Plot
 
 LONGEST = 2000
 DEEPEST = 100
@@ -190,6 +192,16 @@ class Expression:
     def unit(self) -> str:
         """Where it plainly follows from the signals' units."""
         return _unit(self.tree, self.signals)
+
+
+def plotted(plot: Plot, find: Callable[[str], Columns]) -> list[tuple[Expression | None, Expression]]:
+    """Each signal, after what it is drawn against; None is time."""
+    signals = [Expression(text, find) for text in plot.signals]
+    pairs = list(zip(itertools.cycle([Expression(text, find) for text in plot.across] or [None]), signals))
+    for across, up in pairs:
+        if across and across.width not in (1, up.width):
+            raise MisuseError(f"x has {across.width} elements and {up.text} has {up.width}; take one, as in x[1]")
+    return pairs
 
 
 def _unit(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> str:

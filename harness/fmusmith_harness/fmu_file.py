@@ -14,9 +14,9 @@ from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.description import TOOL
 from fmusmith.units import BASES, BaseUnit
 from fmusmith_harness import archives
+from fmusmith_harness.names import Index, arrays_of, elements_of
+from fmusmith_harness.names import whole_name as whole_name
 
-ELEMENT = re.compile(r"(.+)\[\s*(\d+(?:\s*,\s*\d+)*)\s*\]")
-SLICE = re.compile(r"(.+)\[([\d\s:,]+)\]")
 _PART = r"(?:[A-Za-z_]\w*|'(?:[^'\\]|\\.)+')(?:\[\d+(?:,\d+)*\])?"
 STRUCTURED = re.compile(rf"(?:der\()?{_PART}(?:\.{_PART})*(?:(?:,\d+)?\))?", re.ASCII)
 
@@ -69,12 +69,8 @@ class FmuFile:
     faults: list[str] = field(default_factory=list)
 
     @cached_property
-    def arrays(self) -> dict[str, dict[tuple[int, ...], Scalar]]:
-        found: dict[str, dict[tuple[int, ...], Scalar]] = {}
-        for name, variable in self.variables.items():
-            if match := ELEMENT.fullmatch(name):
-                found.setdefault(match[1], {})[tuple(map(int, match[2].split(",")))] = variable
-        return {name: dict(sorted(elements.items())) for name, elements in found.items()}
+    def arrays(self) -> dict[str, dict[Index, Scalar]]:
+        return arrays_of(self.variables.items())
 
     def having(self, causality: str) -> list[Scalar]:
         return [variable for variable in self.variables.values() if variable.causality == causality]
@@ -83,24 +79,10 @@ class FmuFile:
         """One variable, a whole array, or a slice such as x[2:4] or m[1,:], both ends included."""
         if name in self.variables:
             return [self.variables[name]]
-        if name in self.arrays:
-            return list(self.arrays[name].values())
-        match = SLICE.fullmatch(name)
-        if not match or match[1] not in self.arrays:
-            known = dict.fromkeys(whole_name(known) for known in self.variables)
-            raise MisuseError(f'{self.name} has no variable "{name}"; {suggest(whole_name(name), known)}')
-        elements = self.arrays[match[1]]
-        first, last = min(elements), max(elements)
-        axes = [text.replace(" ", "").split(":") for text in match[2].split(",")]
-        ranges = [range(int(a[0] or low), int(a[-1] or high) + 1) for a, low, high in zip(axes, first, last)]
-        fits = all(
-            len(a) <= 2 and r and low <= r[0] and r[-1] <= high for a, r, low, high in zip(axes, ranges, first, last)
-        )
-        if len(axes) != len(first) or not fits:
-            raise MisuseError(
-                f"there is no {name}; the elements run from {elements[first].name} to {elements[last].name}"
-            )
-        return [variable for index, variable in elements.items() if all(i in r for i, r in zip(index, ranges))]
+        if elements := elements_of(self.arrays, name):
+            return elements
+        known = dict.fromkeys(map(whole_name, self.variables))
+        raise MisuseError(f'{self.name} has no variable "{name}"; {suggest(whole_name(name), known)}')
 
     def require_host_binary(self) -> None:
         if fmpy.platform not in self.platforms:
@@ -114,11 +96,6 @@ class FmuFile:
             return not name.startswith(("sources/", "documentation/"))
 
         return archives.extract(self.path, folder, is_needed)
-
-
-def whole_name(name: str) -> str:
-    """The array that an element belongs to."""
-    return match[1] if (match := ELEMENT.fullmatch(name)) else name
 
 
 def read_fmu(path: Path) -> FmuFile:

@@ -27,8 +27,12 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else [] if value is None else value
+
+
 Settings = Annotated[dict[str, Any], _dotted()]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
 Backend = Annotated[Literal["native", "python"], BeforeValidator(_lower)]
 
 
@@ -109,12 +113,23 @@ class Check(Table):
 
 
 class Plot(Table):
-    """Expressions against time, or against `x` on equal scales."""
+    """Expressions against time, or on equal scales against `x`: one expression for all, or one for each."""
 
     title: str = ""
     signals: Names = Field(min_length=1)
-    x: str | None = None
+    across: Names = Field(default=[], alias="x")
     unit: str | None = None
+
+    @model_validator(mode="after")
+    def _is_paired(self) -> Self:
+        if len(self.across) not in (0, 1, len(self.signals)):
+            raise ValueError("give one `x`, or one for each of `signals`")
+        return self
+
+    @property
+    def x(self) -> str | None:
+        """The first of `across`."""
+        return self.across[0] if self.across else None
 
 
 class Record(Table):

@@ -54,7 +54,8 @@ def build(
 
 def info(path: FmuPath) -> None:
     """Show an FMU's platforms, capabilities and variables."""
-    from fmusmith_harness.fmu_file import read_fmu, whole_name
+    from fmusmith_harness.fmu_file import read_fmu
+    from fmusmith_harness.names import whole_name
 
     fmu = read_fmu(path)
     facts = {

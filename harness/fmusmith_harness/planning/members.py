@@ -18,7 +18,8 @@ from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import LARGEST_INTEGER, numbers_of, shape_words
 from fmusmith.pickling import pickled
-from fmusmith_harness.fmu_file import ELEMENT, FmuFile, Scalar, read_fmu
+from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
+from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.spec import Component, ScenarioSpec
 
 

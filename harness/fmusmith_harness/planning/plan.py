@@ -11,8 +11,8 @@ from typing import Any
 
 from fmusmith.errors import MisuseError, suggest
 from fmusmith_harness.checks import Criterion
-from fmusmith_harness.expressions import Columns, Expression
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.expressions import Columns, Expression, plotted
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Port, Workshop, at, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
 from fmusmith_harness.planning.table import Tables, write_tables
@@ -150,7 +150,7 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
     drawn = []
     for plot in scenario.plots:
         with at(f'{source}: plot "{plot.title or plot.signals[0]}"'):
-            drawn += [Expression(text, watch.find) for text in filter(None, (*plot.signals, plot.x))]
+            drawn += [signal for _, signal in plotted(plot, watch.find)]
     recorded = list(range(len(watch.columns) + 1))
     criteria: list[Criterion] = []
     for check in scenario.checks:

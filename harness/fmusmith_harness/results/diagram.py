@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.plan import Plan
 
 LETTER = 7.4

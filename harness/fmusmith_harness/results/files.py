@@ -16,7 +16,7 @@ from fmusmith.files import atomic
 from fmusmith.tables import read_table
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.plan import Signal
 from fmusmith_harness.results.recording import Recording
 

@@ -33,7 +33,7 @@ class Recording:
             return np.empty((0, self.width))
         return np.asarray(np.memmap(self.file, float, "r", 8 * self.width * first, (count, self.width)))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, first: int = 0, end: int | None = None) -> Iterator[Block]:
         """Each is unmapped before long. There is always one, if only an empty one."""
-        count = max(BLOCK_VALUES // self.width, 1)
-        return (self.rows(first, count) for first in range(0, max(self.length, 1), count))
+        count, end = max(BLOCK_VALUES // self.width, 1), self.length if end is None else end
+        return (self.rows(start, min(count, end - start)) for start in range(first, max(end, first + 1), count))

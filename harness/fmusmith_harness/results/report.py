@@ -3,22 +3,25 @@
 import html
 import os
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 from markupsafe import Markup
-from matplotlib.axes import Axes
 
 from fmusmith.files import write_text
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.results import plots
+from fmusmith_harness.results.chart import Chart, Picture
 from fmusmith_harness.results.diagram import lay_out
 from fmusmith_harness.results.differences import differences
 from fmusmith_harness.results.files import writing
 from fmusmith_harness.results.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_CHECK_PLOTS = 12
 
@@ -33,9 +36,18 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def figure(title: str, painter: Callable[[Axes], None], *, tall: bool = False) -> dict[str, Any]:
+def drawn(chart: Chart) -> dict[str, Any]:
     """For the `figures` macro of base.html."""
-    picture, legend = plots.svg(painter, tall=tall)
+    legend = [{"label": n.label, "color": n.color, "dashed": n.style == "dashed"} for n in chart.lines if n.label]
+    picture = page("chart.svg", chart=chart, picture=Picture(chart))
+    return {"title": chart.title, "svg": Markup(picture), "legend": legend}
+
+
+def figure(title: str, painter: Callable[["Axes"], None], *, tall: bool = False) -> dict[str, Any]:
+    """Likewise, for what takes Matplotlib to draw, such as contours."""
+    from fmusmith_harness.results.figures import svg
+
+    picture, legend = svg(painter, tall=tall)
     return {"title": title, "svg": Markup(picture), "legend": legend}
 
 
@@ -45,8 +57,8 @@ def framed(document: str) -> str:
 
 
 def _signal_figures(results: list[tuple[str, Result]]) -> list[dict[str, Any]]:
-    wanted = {(plot.title, *plot.signals): plot for _, result in results for plot in plots.plots_of(result)}
-    return [figure(p.title, partial(plots.draw, plot=p, results=results), tall=bool(p.x)) for p in wanted.values()]
+    wanted = {repr(plot): plot for _, result in results for plot in plots.plots_of(result)}
+    return [drawn(plots.signal_chart(plot, results)) for plot in wanted.values()]
 
 
 def _parameter_rows(result: Result) -> dict[str, str]:
@@ -62,7 +74,7 @@ def report(result: Result) -> str:
         columns = [index for signal in criterion.expression.signals.values() for index in signal.indices]
         is_recorded = np.all(np.array(columns) < len(result.signals))
         if is_recorded and not criterion.expression.is_condition and result.recording.length:
-            checks.append(figure(criterion.check.name, partial(plots.draw_check, criterion=criterion, result=result)))
+            checks.append(drawn(plots.check_chart(criterion, result)))
     if scenario and scenario.map and result.recording.length:
         from fmusmith_harness.scenarios.maps import map_section
 

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -17,11 +18,12 @@ from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.files import write_text
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Columns, Expression
-from fmusmith_harness.fmu_file import ELEMENT, SLICE, whole_name
 from fmusmith_harness.master.run import Run
+from fmusmith_harness.names import Index, arrays_of, elements_of
 from fmusmith_harness.planning.members import at
 from fmusmith_harness.planning.plan import Plan, Signal
 from fmusmith_harness.results import files
+from fmusmith_harness.results.plots import plots_of, signal_chart
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.spec import Plot, ScenarioSpec
 
@@ -112,23 +114,17 @@ class Result:
         return self.recording.rows()[:, 0]
 
     @cached_property
+    def _arrays(self) -> dict[str, dict[Index, int]]:
+        return arrays_of((signal.name, column) for column, signal in enumerate(self.signals))
+
+    @cached_property
     def names(self) -> dict[str, list[int]]:
         """The columns of each signal, and of each array."""
-        names: dict[str, list[int]] = {}
-        for column, signal in enumerate(self.signals):
-            for name in dict.fromkeys((signal.name, whole_name(signal.name))):
-                names.setdefault(name, []).append(column)
-        return names
+        arrays = {name: list(elements.values()) for name, elements in self._arrays.items()}
+        return arrays | {signal.name: [column] for column, signal in enumerate(self.signals)}
 
     def find(self, name: str) -> Columns:
-        columns = self.names.get(name)
-        if columns is None and (match := SLICE.fullmatch(name)) and ":" in match[2]:
-            axes = [(axis.split(":")[0] or "0", axis.split(":")[-1] or "inf") for axis in match[2].split(",")]
-            elements = {c: ELEMENT.fullmatch(self.signals[c].name) for c in self.names.get(match[1], [])}
-            indices = {c: map(int, element[2].split(",")) for c, element in elements.items() if element}
-            columns = [
-                c for c, index in indices.items() if all(float(a) <= i <= float(b) for i, (a, b) in zip(index, axes))
-            ]
+        columns = self.names.get(name) or elements_of(self._arrays, name)
         if not columns:
             raise MisuseError(f'"{name}" was not recorded; {suggest(name, self.names)}')
         first = self.signals[columns[0]]
@@ -154,12 +150,17 @@ class Result:
 
         return pd.DataFrame({series.name: series.to_numpy() for series in self.to_polars()}).set_index("time")
 
-    def plot(self, *signals: str, x: str | None = None) -> "Figure":
-        """One panel for each expression, or the scenario's plots, as a pyplot figure."""
-        from fmusmith_harness.results.plots import pyplot_figure
+    def plot(self, *signals: str, x: str | Sequence[str] | None = None) -> "Figure":
+        """A pyplot figure: the scenario's plots, a panel for each expression, or one for all their paths over `x`."""
+        from fmusmith_harness.results.figures import pyplot_figure
 
+        across = [x] if isinstance(x, str) else list(x or ())
         with at(self.name):
-            return pyplot_figure(self, [Plot(signals=[signal], x=x) for signal in signals])
+            if len(across) not in (0, 1, len(signals)):
+                raise MisuseError("give one x, or one for each signal")
+            panels = [signals] if across and signals else [(signal,) for signal in signals]
+            plots = [Plot(signals=list(panel), x=across) for panel in panels] or plots_of(self)
+            return pyplot_figure([signal_chart(plot, [("", self)]) for plot in plots])
 
     def save(self, folder: str | os.PathLike[str], formats: tuple[str, ...] = ("csv",)) -> None:
         """Writes results.csv (or .parquet, .mat), run.json and report.html."""
@@ -171,7 +172,7 @@ class Result:
             "provenance": self.provenance,
         }
         saved |= {"parameters": files.finite(self.parameters), "signals": list(map(asdict, self.signals))}
-        saved["plots"] = [plot.model_dump(exclude_none=True) for plot in self.plots]
+        saved["plots"] = [plot.model_dump(exclude_defaults=True, by_alias=True) for plot in self.plots]
         with files.writing(Path(folder)):
             files.check_formats(formats)
             for suffix in formats:

@@ -5,7 +5,6 @@ import math
 import os
 import warnings
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +13,14 @@ import numpy as np
 from fmusmith.files import atomic, write_text
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.planning.plan import Plan
+from fmusmith_harness.results.chart import Band, Chart, Line
 from fmusmith_harness.results.files import REPORT, writing
+from fmusmith_harness.results.plots import COLORS
 from fmusmith_harness.sweeps.cases import Case
 from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Traces
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.axes import Axes
 
 TABLE = "sweep.csv"
 # The extremes take in every case; the percentiles, the first so many.
@@ -105,14 +105,14 @@ class SweepResult:
             write_text(Path(folder, REPORT), self.report())
 
     def report(self) -> str:
-        from fmusmith_harness.results.report import figure, page
+        from fmusmith_harness.results.report import drawn, page
 
         judged = [case for case in self.cases if case.verdicts and not case.failure]
         names = list(dict.fromkeys(name for case in judged for name in case.settings))
         numeric = [n for n in names if all(isinstance(case.settings.get(n), int | float) for case in judged)]
         checks = [(i, criterion.check.name) for i, criterion in enumerate(self.plan.criteria)]
-        measured = [(i, name) for i, name in checks if self.plan.criteria[i].measure != "always"]
-        pairs = [(i, check, name) for i, check in measured for name in numeric][:MOST_SCATTER_PLOTS]
+        measured = [i for i, criterion in enumerate(self.plan.criteria) if criterion.measure != "always"]
+        pairs = [(i, name) for i in measured for name in numeric][:MOST_SCATTER_PLOTS]
         worst = {
             name: [
                 (c, c.verdicts[i])
@@ -127,38 +127,24 @@ class SweepResult:
             worst=worst,
             passes={name: sum(case.verdicts[i].passed for case in judged) for i, name in checks},
             errors=[case for case in self.cases if case.failure],
-            envelopes=[
-                figure(label, partial(self._envelope, i)) for i, (label, _) in enumerate(self.lines) if self._sample
-            ],
-            scatters=[figure(check, partial(self._scatter, judged, i, name)) for i, check, name in pairs],
+            envelopes=[drawn(self._envelope(line)) for line in range(len(self.lines)) if self._sample],
+            scatters=[drawn(_scatter(judged, i, name)) for i, name in pairs],
             describe=lambda case: ", ".join(
                 f"{n} = {v:.6g}" if isinstance(v, float) else f"{n} = {_cell(v)}" for n, v in case.settings.items()
             ),
         )
 
-    def _envelope(self, line: int, axes: "Axes") -> None:
-        from fmusmith_harness.results.plots import COLORS
-
+    def _envelope(self, line: int) -> Chart:
         times = np.linspace(self.plan.start, self.plan.stop, TRACE_POINTS)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             low, median, high = np.nanpercentile([traces[line] for traces in self._sample], (5, 50, 95), axis=0)
-        axes.fill_between(times, self.lowest[line], self.highest[line], color=COLORS[0], alpha=0.15, linewidth=0)
-        axes.fill_between(times, low, high, color=COLORS[0], alpha=0.25, linewidth=0)
-        axes.plot(times, median, color=COLORS[0], label="median")
-        worst = {-number: traces for _, number, traces in self._worst.values()}
-        for color, (number, traces) in zip(COLORS[1:4], worst.items()):
-            axes.plot(times, traces[line], "--", color=color, linewidth=1, label=f"case {number}")
-        axes.set(xlabel="time [s]", ylabel=self.lines[line][1])
-
-    def _scatter(self, cases: list[Case], check: int, setting: str, axes: "Axes") -> None:
-        from fmusmith_harness.results.plots import COLORS
-
-        for passed, color, marker in ((True, COLORS[2], "."), (False, COLORS[3], "x")):
-            chosen = [case for case in cases if case.verdicts[check].passed == passed][:PERCENTILE_CASES]
-            values = [case.verdicts[check].value for case in chosen]
-            axes.plot([case.settings[setting] for case in chosen], values, marker, color=color, markersize=5)
-        axes.margins(0.04)
-        axes.set(xlabel=setting)
+        every = Band(times, self.lowest[line].astype(float), self.highest[line].astype(float), COLORS[0], 0.15)
+        worst = {-number: traces[line].astype(float) for _, number, traces in self._worst.values()}
+        lines = [Line(times, median.astype(float), COLORS[0], "median")]
+        lines += [Line(times, worst[n], color, f"case {n}", "dashed") for color, n in zip(COLORS[1:4], worst)]
+        title, unit = self.lines[line]
+        most = Band(times, low.astype(float), high.astype(float), COLORS[0], 0.25)
+        return Chart(title, y_label=unit, lines=lines, bands=[every, most])
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.plan.source}: {self.summary}>"
@@ -167,6 +153,16 @@ class SweepResult:
         from fmusmith_harness.results.report import framed
 
         return framed(self.report())
+
+
+def _scatter(cases: list[Case], check: int, setting: str) -> Chart:
+    chart = Chart(cases[0].verdicts[check].name, x_label=setting)
+    for passed in (True, False):
+        points = [(c.settings[setting], c.verdicts[check].value) for c in cases if c.verdicts[check].passed == passed]
+        # Taken evenly, since the first cases of a grid cover only its edge.
+        x, y = np.array(points[:: len(points) // PERCENTILE_CASES + 1], float).reshape(-1, 2).T
+        chart.lines.append(Line(x, y, COLORS[2 if passed else 3], style="dots" if passed else "crosses"))
+    return chart
 
 
 def _cell(value: Any) -> Any:

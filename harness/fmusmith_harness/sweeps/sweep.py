@@ -88,7 +88,7 @@ class _Planner:
         self.settings = settings
         self.workshop = Workshop(progress=progress)
         full = make_plan(scenario, self.workshop)
-        texts = [text for plot in scenario.plots if not plot.x for text in plot.signals]
+        texts = [text for plot in scenario.plots if not plot.across for text in plot.signals]
         texts += [c.check.expression for c in full.criteria if not c.expression.is_condition]
         texts += (
             [] if scenario.plots else [repr(signal.name) for signal in full.signals[1:] if signal.name not in texts][:4]
