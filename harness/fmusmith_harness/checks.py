@@ -2,13 +2,15 @@
 
 import bisect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fmusmith.errors import MisuseError
-from fmusmith.tables import read_table
+from fmusmith.tables import Table
 from fmusmith_harness.expressions import Block, Expression
 from fmusmith_harness.spec import Check, ScenarioSpec
 
@@ -16,7 +18,7 @@ SETTLING_BAND = 0.02
 NAMES = {"rms": "RMS", "final": "final value", "settling_time": "settling time"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     """`margin` is the distance to the nearest bound, negative outside; None for a measure without bounds."""
 
@@ -30,7 +32,9 @@ class Verdict:
 class Criterion:
     """A check, made ready for one scenario."""
 
-    def __init__(self, check: Check, expression: Expression, scenario: ScenarioSpec) -> None:
+    def __init__(
+        self, check: Check, expression: Expression, scenario: ScenarioSpec, read: Callable[[Path], Table]
+    ) -> None:
         self.check, self.expression = check, expression
         has_bounds = (check.min, check.max) != (None, None)
         if check.measure in (None, "all") and not has_bounds and not expression.is_condition:
@@ -47,11 +51,9 @@ class Criterion:
             raise MisuseError(
                 f"its window lies outside the run, from {scenario.start:g} to {scenario.stop:g} s; move it"
             )
-        self.reference = self._read_reference(scenario) if check.reference else None
+        self.reference = self._columns(read(scenario.path(check.reference)), scenario) if check.reference else None
 
-    def _read_reference(self, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
-        assert self.check.reference
-        table = read_table(scenario.path(self.check.reference))
+    def _columns(self, table: Table, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
         names = [self.check.column] if self.check.column else self.expression.labels
         is_plain_pair = table.width == 2 and not self.check.column and len(names) == 1 and names[0] not in table
         times = table.times()

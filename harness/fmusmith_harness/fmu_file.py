@@ -12,6 +12,7 @@ import fmpy
 
 from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.description import TOOL
+from fmusmith.language.variables import Kind
 from fmusmith.units import BASES, BaseUnit
 from fmusmith_harness import archives
 from fmusmith_harness.names import Index, arrays_of, elements_of
@@ -27,7 +28,7 @@ class Scalar:
 
     name: str
     reference: int
-    kind: str
+    kind: Kind
     causality: str
     variability: str
     initial: str | None

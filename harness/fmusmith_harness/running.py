@@ -1,6 +1,5 @@
 """Runs a scenario from start to end, and leaves its files."""
 
-import shutil
 import signal
 import threading
 import time
@@ -8,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fmusmith.errors import InputError, SimulationError
+from fmusmith.errors import SimulationError
 from fmusmith.files import cache_folder
 from fmusmith_harness.master.run import INTERRUPTED, started
 from fmusmith_harness.planning.members import Workshop
-from fmusmith_harness.planning.plan import Plan, make_plan
-from fmusmith_harness.results.files import check_formats, clear_folder
+from fmusmith_harness.planning.plan import make_plan
+from fmusmith_harness.results.files import check_formats, check_space, clear_folder
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec import ScenarioSpec
@@ -50,7 +49,10 @@ def run_scenario(scenario: ScenarioSpec, folder: Path | None, formats: tuple[str
     plan = make_plan(scenario, Workshop(progress=lambda text: progress(text, 0.0)))
     for note in plan.notes:
         progress(note, NOTE)
-    _check_space(plan)
+    # A run with a stop condition may need far less.
+    values = 0 if plan.until else len(plan.recorded) * (plan.steps // plan.stride + 2)
+    check_formats(formats, values)
+    check_space(cache_folder(), 8 * values, f"{plan.source}: recording", "choose signals or an interval under [record]")
     recording = Recording(len(plan.recorded))
     with started(plan, recording.append) as run, on_interrupt(run.interrupt):
         if folder:
@@ -73,12 +75,3 @@ def run_scenario(scenario: ScenarioSpec, folder: Path | None, formats: tuple[str
         kept = f"; results up to here are in {folder / f'results.{formats[0]}'}" if folder and formats else ""
         raise RunFailed(result.failure + kept, result)
     return result
-
-
-def _check_space(plan: Plan) -> None:
-    needed, free = 8 * len(plan.recorded) * (plan.steps // plan.stride), shutil.disk_usage(cache_folder()).free
-    if needed > free and not plan.until:
-        raise InputError(
-            f"{plan.source}: recording needs {needed / 1e9:.3g} GB and {free / 1e9:.3g} GB are free; "
-            "choose signals or an interval under [record]"
-        )

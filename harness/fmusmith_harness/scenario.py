@@ -3,6 +3,7 @@
 import enum
 import inspect
 import os
+import re
 import tempfile
 import tomllib
 from collections.abc import Callable, Mapping
@@ -94,7 +95,9 @@ class Scenario(spec.ScenarioSpec):
                 known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE])
                 raise InputError(f'{self.source}: cannot set "{name}", which is not component.parameter; {known}')
             component = fields["components"][owner]
-            parameters = component.parameters | {name.removeprefix(f"{owner}."): value}
+            # It goes last, and so wins over the elements that the file sets.
+            key = name.removeprefix(f"{owner}.")
+            parameters = {n: v for n, v in component.parameters.items() if n != key} | {key: value}
             fields["components"][owner] = component.model_copy(update={"parameters": parameters})
         copy = type(self)(_source=self.source, **fields)
         copy._folder, copy._extracted = self._folder, self._extracted
@@ -138,7 +141,7 @@ class Scenario(spec.ScenarioSpec):
                 return {name: plain(entry) for name, entry in value.items()}
             if isinstance(value, list | tuple):
                 return [plain(entry) for entry in value]
-            if isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith(".csv")):
+            if isinstance(value, Path) or (spec.is_table(value) and self.path(value).is_file()):
                 return relocated(value)
             return value.name if isinstance(value, enum.Enum) else np.asarray(value).tolist()
 
@@ -169,7 +172,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{path}: a scenario is {LARGEST_FILE >> 20} MiB at most; put tables in CSV files")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     except UnicodeError:
@@ -178,7 +182,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: nested too deeply; arrays have a few axes at most") from None
     except tomllib.TOMLDecodeError as error:
         remedy = 'text needs straight "quotes", paths take / and numbers a decimal point, as in 0.5'
-        raise InputError(f"{path}: {error}; this is TOML: {remedy}") from None
+        line = re.search(r"line (\d+)", str(error))
+        shown = " in " + ascii(text.split("\n")[int(line[1]) - 1][:100]) if line else ""
+        raise InputError(f"{path}: {error}{shown}; this is TOML: {remedy}") from None
 
 
 def _explain(error: ValidationError) -> str:
@@ -194,6 +200,8 @@ def _explain(error: ValidationError) -> str:
         return f'{inside}the key "{key}" is unknown; {suggest(key, known)}'
     if fault["type"] == "missing":
         return f'{inside}"{key}" is missing; add it'
+    if fault["type"] == "too_long" and key == "components":
+        return f"a scenario has {spec.MOST_COMPONENTS} components at most; join some into one model"
     if key == "format":
         return "this file has a later format than this version reads; upgrade fmusmith"
     if fault["type"] == "list_type" and key in TABLES:

@@ -1,26 +1,49 @@
 """What a scenario can say, in a file or in Python."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
+MOST_COMPONENTS = 2000
+DEEPEST_NAME = 32
 Positive = Annotated[float, Field(gt=0)]
 
 
 def _dotted(*leaf_keys: str) -> BeforeValidator:
     """TOML reads an unquoted `plant.mass = 1` as nested tables; both spellings mean the same here."""
 
+    def leaves(table: dict[Any, Any], path: tuple[Any, ...]) -> Iterator[tuple[Any, Any]]:
+        if len(path) >= DEEPEST_NAME:
+            raise ValueError(f"a name has more than {DEEPEST_NAME} parts; put it in quotes")
+        for key, value in table.items():
+            if isinstance(value, dict) and value and value.keys().isdisjoint(leaf_keys):
+                yield from leaves(value, (*path, key))
+            else:
+                yield ".".join(map(str, (*path, key))), value
+
     def flatten(table: Any) -> Any:
         if not isinstance(table, dict):
             return table
         flat: dict[str, Any] = {}
-        for key, value in table.items():
-            is_branch = isinstance(value, dict) and value and value.keys().isdisjoint(leaf_keys)
-            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()} if is_branch else {key: value}
+        for name, value in leaves(table, ()):
+            if name in flat:
+                raise ValueError(f'"{name}" is given twice, with quotes and without; keep one')
+            flat[name] = value
         return flat
 
     return BeforeValidator(flatten)
+
+
+def is_table(value: Any) -> bool:
+    """Whether a value names a file of numbers."""
+    return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".txt", ".tsv")))
+
+
+def located(folder: Path, name: str | Path) -> Path:
+    """A path that was typed on Windows holds elsewhere too."""
+    return folder / str(name).replace("\\", "/")
 
 
 def _lower(value: Any) -> Any:
@@ -185,7 +208,9 @@ class ScenarioSpec(Table):
     until: str | None = None
     backend: Backend = "native"
     map: Path | None = None
-    components: dict[str, Annotated[Component, BeforeValidator(_component)]] = Field(min_length=1)
+    components: dict[str, Annotated[Component, BeforeValidator(_component)]] = Field(
+        min_length=1, max_length=MOST_COMPONENTS
+    )
     # A value is the name of an output, a Connection, or a constant.
     connections: Annotated[
         dict[str, Annotated[Any, BeforeValidator(_connection)]], _dotted("from", "gain", "offset", "convert")
@@ -211,4 +236,4 @@ class ScenarioSpec(Table):
         return self._folder
 
     def path(self, name: str | Path) -> Path:
-        return self._folder / str(name).replace("\\", "/")
+        return located(self._folder, name)

@@ -97,7 +97,7 @@ def test_bad_input_gives_2_with_place_cause_and_remedy(folder, old, new, message
         ("run lop.toml", 'did you mean "loop.toml"?'),
         ("run loop.toml --set gian.k=1", 'did you mean "gain"?'),
         ("run loop.toml --set gain.k", "write NAME=VALUE"),
-        ("run loop.toml --set gain.k=1,5", "k has 1 elements, but the value has 2"),
+        ("run loop.toml --set gain.k=1,5", "k takes one number, not 2; write it with a decimal point"),
         ("run loop.toml --backend pyhton", "'native' or 'python'"),
         ("run loop.toml -o loop.toml", "cannot be written"),
         ("build specimens:Lag --target windows", "there is no target"),

@@ -1,5 +1,6 @@
 """The `fmusmith` command. Each command imports what it needs when it runs, so that --help answers at once."""
 
+import gc
 import io
 import sys
 
@@ -33,6 +34,8 @@ app.command()(studio.studio)
 
 
 def main() -> None:
+    # Searching the libraries' many objects for cycles, again and again as they are imported, slows every command.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name may hold letters that the console lacks.
     try:

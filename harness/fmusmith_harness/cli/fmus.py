@@ -81,19 +81,13 @@ def info(path: FmuPath) -> None:
             first.causality + ", tunable" * (first.variability == "tunable") + ", instant" * (first.clocks is not None)
         )
         start = ", ".join(starts[:4]) + ", ..." * (len(starts) > 4)
-        rows.append(
-            (
-                variables[-1].name.replace("[", "[1..")
-                if len(variables) > 1 and "," not in variables[-1].name
-                else variables[-1].name,
-                role,
-                first.kind,
-                first.unit,
-                start,
-                bounds,
-                first.description,
-            )
+        last = variables[-1].name
+        shown = (
+            f"[{first.name.rpartition('[')[2][:-1]}..".join(last.rsplit("[", 1))
+            if len(variables) > 1 and "," not in last
+            else last
         )
+        rows.append((shown, role, first.kind, first.unit, start, bounds, first.description))
     print_table(("variable", "role", "type", "unit", "start", "bounds", "description"), rows)
 
 

@@ -1,12 +1,21 @@
 """The commands about scenarios."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fmusmith_harness.cli import common
-from fmusmith_harness.cli.common import ScenarioName, Settings, parse_pairs, parse_value, print_table, progress_bar
+from fmusmith_harness.cli.common import (
+    ScenarioName,
+    Settings,
+    parse_distribution,
+    parse_grid,
+    parse_pairs,
+    print_table,
+    progress_bar,
+)
 
 if TYPE_CHECKING:
     from fmusmith_harness.results.result import Result
@@ -19,13 +28,16 @@ MESSAGES_SHOWN = 20
 
 def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
     from fmusmith_harness.scenario import Scenario
+    from fmusmith_harness.spec import is_table
 
     def from_here(value: Any) -> Any:
         """A path on the command line starts in the working folder, unless it is only in the scenario's."""
-        is_file = isinstance(value, str) and value.lower().endswith((".csv", ".toml"))
+        is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
         is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
         return str(Path(value).absolute()) if is_file and not is_theirs else value
 
+    # What is imported by now lasts to the exit, which need not search it for cycles.
+    gc.freeze()
     scenario = Scenario.load(name)
     given = {key: from_here(value) for key, value in parse_pairs(settings).items()}
     return scenario.changed(given | {key: value for key, value in keys.items() if value is not None})
@@ -106,24 +118,6 @@ def compare(
     typer.echo(compare(one, other, output, (Path(first).stem, Path(second).stem)))
 
 
-def _parse_grid(text: str) -> Any:
-    import numpy as np
-
-    ends = [parse_value(part) for part in text.split(":")]
-    if len(ends) == 3 and all(isinstance(end, int | float) for end in ends) and ends[2] in range(1, 1_000_001):
-        return np.linspace(ends[0], ends[1], int(ends[2])).tolist()
-    return (
-        parse_value(f"[{text}]")
-        if isinstance(parse_value(f"[{text}]"), list)
-        else list(map(parse_value, text.split(",")))
-    )
-
-
-def _parse_distribution(text: str) -> Any:
-    name, _, arguments = text.removesuffix(")").replace(":", "(", 1).partition("(")
-    return {name: [parse_value(argument.strip()) for argument in arguments.split(",")]}
-
-
 def sweep(
     scenario: ScenarioName,
     output: Folder = Path("out"),
@@ -148,8 +142,8 @@ def sweep(
         result = sweep(
             _load(scenario, settings, backend=backend, timeout=timeout),
             output,
-            grid=parse_pairs(grid, _parse_grid) or None,
-            random=parse_pairs(random, _parse_distribution) or None,
+            grid=parse_pairs(grid, parse_grid) or None,
+            random=parse_pairs(random, parse_distribution) or None,
             samples=samples,
             seed=seed,
             jobs=jobs,

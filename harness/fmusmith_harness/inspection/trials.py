@@ -2,10 +2,9 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any
 
 from fmusmith.errors import SimulationError
-from fmusmith_harness.fmu_file import FmuFile
+from fmusmith_harness.fmu_file import FmuFile, Scalar
 from fmusmith_harness.master import protocol as p
 from fmusmith_harness.master.slaves import C_TYPES, Library, Slave
 from fmusmith_harness.planning.members import Member
@@ -20,6 +19,9 @@ class Trials:
             if not hasattr(self, "library"):
                 self.fmu, self.library = fmu, Library(fmu, folder)
                 self.step = fmu.default_step or 0.01
+                self.outputs: dict[str, list[Scalar]] = {}
+                for output in fmu.having("output"):
+                    self.outputs.setdefault(output.access, []).append(output)
                 self.expected = self.whole_run(self.instance())
             problem: str | None = getattr(self, name)()
         except SimulationError as error:
@@ -44,7 +46,7 @@ class Trials:
                 break
             if status > p.WARNING:
                 raise SimulationError(slave.reason("fmi2DoStep", status))
-            rows.append([(output.name, repr(_get(slave, output))) for output in self.fmu.having("output")])
+            rows.append([entry for outputs in self.outputs.values() for entry in _get(slave, outputs)])
         return rows
 
     def whole_run(self, slave: Slave, *, free: bool = True) -> list[Row]:
@@ -101,7 +103,9 @@ class Trials:
         return self.restores(through_bytes=True)
 
 
-def _get(slave: Slave, variable: Any) -> Any:
-    value = (C_TYPES[variable.access] * 1)()
-    slave.call(f"fmi2Get{variable.access}", (ctypes.c_uint * 1)(variable.reference), 1, value)
-    return value[0]
+def _get(slave: Slave, variables: list[Scalar]) -> Row:
+    """They are all of one type."""
+    access, count = variables[0].access, len(variables)
+    references, values = (ctypes.c_uint * count)(*(v.reference for v in variables)), (C_TYPES[access] * count)()
+    slave.call(f"fmi2Get{access}", references, count, values)
+    return [(variable.name, repr(value)) for variable, value in zip(variables, values)]

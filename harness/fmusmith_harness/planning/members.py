@@ -16,11 +16,11 @@ from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
-from fmusmith.language.variables import LARGEST_INTEGER, numbers_of, shape_words
+from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
 from fmusmith.pickling import pickled
 from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
-from fmusmith_harness.spec import Component, ScenarioSpec
+from fmusmith_harness.spec import Component, ScenarioSpec, is_table, located
 
 
 @contextmanager
@@ -90,44 +90,39 @@ def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path)
         value = first.items[item]
     numbers = _numbers(name, value, folder)
     if numbers.ndim and numbers.size != len(variables):
+        if len(variables) == 1:
+            raise MisuseError(f"{name} takes one number, not {numbers.size}; write it with a decimal point, as in 1.5")
         raise MisuseError(f"{name} has {len(variables)} elements, but the value has {numbers.size}")
-    axes = zip(*(match[2].split(",") for v in variables if (match := ELEMENT.fullmatch(v.name))))
-    shape = tuple(length for axis in axes if (length := len(set(axis))) > 1)
-    if len(shape) > 1 and numbers.squeeze().ndim > 1 and numbers.squeeze().shape != shape:
-        raise MisuseError(
-            f"{name} has {shape_words(shape)}, but the value has {shape_words(numbers.shape)}; transpose it"
-        )
+    if numbers.squeeze().ndim > 1:
+        axes = zip(*(match[2].split(",") for v in variables if (match := ELEMENT.fullmatch(v.name))))
+        shape = tuple(length for axis in axes if (length := len(set(axis))) > 1)
+        if len(shape) > 1 and numbers.squeeze().shape != shape:
+            raise MisuseError(
+                f"{name} has {shape_words(shape)}, but the value has {shape_words(numbers.shape)}; transpose it"
+            )
     elements = np.broadcast_to(numbers.ravel(), len(variables)).tolist()
     return {variable.name: _checked(variable, number) for variable, number in zip(variables, elements)}
 
 
 def _numbers(name: str, value: Any, folder: Path) -> NDArray[np.float64]:
     try:
-        return numbers_of(_located(value, folder), is_array=_is_table(value))
+        return numbers_of(_located(value, folder), is_array=is_table(value))
     except MisuseError as error:
         raise MisuseError(f"{name}: {error}; write numbers with a decimal point, and no unit") from None
 
 
 def _checked(variable: Scalar, number: float) -> Any:
-    rules = {
-        "finite": math.isfinite(number),
-        "true or false": variable.kind != "Boolean" or number in (0, 1),
-        "a whole number": variable.kind == "Real" or (number % 1 == 0 and abs(number) <= LARGEST_INTEGER),
-        f"one of {', '.join(variable.items)}": not variable.items or number in variable.items.values(),
-        f"at least {variable.min or 0:g}": variable.min is None or number >= variable.min,
-        f"at most {variable.max or 0:g}": variable.max is None or number <= variable.max,
-    }
-    for rule in (rule for rule, holds in rules.items() if not holds):
+    enumeration = Enumeration(variable.name, tuple(variable.items.items())) if variable.items else None
+    rules = Variable(
+        variable.name, "input", variable.kind, (), "", enumeration=enumeration, min=variable.min, max=variable.max
+    )
+    if rule := rules.broken_rule(number):
         raise MisuseError(f"{variable.name} must be {rule}, not {number:g}")
     return {"Real": float, "Boolean": bool}.get(variable.kind, int)(number)
 
 
-def _is_table(value: Any) -> bool:
-    return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".txt", ".tsv")))
-
-
 def _located(value: Any, folder: Path) -> Any:
-    return folder / value if _is_table(value) else value
+    return located(folder, value) if is_table(value) else value
 
 
 class Workshop:

@@ -45,31 +45,40 @@ Edges = Iterable[tuple[Member, Member]]
 def sources_first(members: list[Member], edges: Edges, firm: Edges = ()) -> list[Member]:
     """Within a cycle, the order of the list decides, but it breaks a `firm` edge only if it must."""
     before: dict[Member, set[Member]] = {member: set() for member in members}
+    after: dict[Member, set[Member]] = {member: set() for member in members}
     firm_edges = set(firm)
     for source, target in (*edges, *firm_edges):
         if source is not target:
             before[target].add(source)
-
-    def upstream(member: Member) -> set[Member]:
-        found, pending = {member}, [member]
-        while pending:
-            pending += (new := before[pending.pop()] - found)
-            found |= new
-        return found
+            after[source].add(target)
 
     def entry_to_cycle() -> Member:
-        first = next(m for m in before if all(m in upstream(other) for other in upstream(m)))
-        cycle = [member for member in before if member in upstream(first)]
-        return next((m for m in cycle if not any((source, m) in firm_edges for source in before[m])), first)
+        """Of the first cycle that waits for nothing outside itself."""
+        waiting: set[Member] = set()
+        for first in (member for member in before if member not in waiting):
+            if (cycle := _reached(first, before)) <= (downstream := _reached(first, after)):
+                break
+            waiting |= downstream
+        free = (m for m in before if m in cycle and not any((source, m) in firm_edges for source in before[m]))
+        return next(free, first)
 
     order = []
     while before:
         chosen = next((member for member, sources in before.items() if not sources), None) or entry_to_cycle()
         order.append(chosen)
-        del before[chosen]
-        for sources in before.values():
-            sources.discard(chosen)
+        for source in before.pop(chosen):
+            after[source].remove(chosen)
+        for target in after.pop(chosen):
+            before[target].remove(chosen)
     return order
+
+
+def _reached(start: Member, neighbours: dict[Member, set[Member]]) -> set[Member]:
+    found, pending = {start}, [start]
+    while pending:
+        pending += (new := neighbours[pending.pop()] - found)
+        found |= new
+    return found
 
 
 def order_step(members: list[Member], wiring: Wiring, method: str) -> Order:
@@ -113,17 +122,19 @@ def _delays(
 ) -> list[str]:
     late = {link.text: (source, link) for source, link in reversed(connections) if is_late(source, link)}
     inputs_of: dict[Port, list[Port]] = {}
-    outputs_of: dict[Member, dict[Port, None]] = {}
     for source, link in connections:
         inputs_of.setdefault(source, []).append(link.target)
-        outputs_of.setdefault(source[0], {})[source] = None
+    # By member and input; None stands for every input.
+    outputs_of: dict[tuple[Member, str | None], list[Port]] = {}
+    for member, output in inputs_of:
+        for name in [None] if output.depends is None or output.clocks else output.depends:
+            outputs_of.setdefault((member, name), []).append((member, output))
 
     def following(port: Port) -> list[Port]:
         member, variable = port
         if variable.causality == "output":
             return inputs_of[port]
-        outputs = outputs_of.get(member, ())
-        return [(member, o) for _, o in outputs if o.depends is None or o.clocks or variable.name in o.depends]
+        return [*outputs_of.get((member, variable.name), ()), *outputs_of.get((member, None), ())]
 
     notes: list[str] = []
     for text, (source, link) in reversed(late.items()):

@@ -6,12 +6,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fmusmith.errors import MisuseError, suggest
+from fmusmith.tables import read_table
 from fmusmith_harness.checks import Criterion
 from fmusmith_harness.expressions import Columns, Expression, plotted
+from fmusmith_harness.fmu_file import Scalar
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Port, Workshop, at, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
@@ -53,6 +56,8 @@ class Plan:
     members: dict[str, Member]
     order: list[str]
     wiring: Wiring
+    # The connected outputs of each member that have a sample period.
+    sampled: dict[str, list[Scalar]]
     tables: Tables
     signals: list[Signal]
     recorded: list[int]
@@ -80,7 +85,8 @@ class Plan:
         if any(v.causality != "input" and (v.causality, v.variability) != ("parameter", "tunable") for v in variables):
             raise MisuseError(f"{name} cannot change during a run; declare it with tunable=True")
         values = checked_values(variables, name, value, self.folder)
-        self._check_sampling(dataclasses.replace(member, values=member.values | values))
+        if member.name in self.sampled:
+            self._check_sampling(dataclasses.replace(member, values=member.values | values))
         return Assignment(-(-index // member.every) * member.every, member.name, values)
 
     def with_values(self, settings: Mapping[str, Any]) -> "Plan":
@@ -98,8 +104,7 @@ class Plan:
         return dataclasses.replace(self, members=members)
 
     def _check_sampling(self, member: Member) -> None:
-        outputs = {output for (owner, output), _ in self.wiring.connections if owner.name == member.name}
-        check_sampling(((member, output) for output in outputs), self.step)
+        check_sampling(((member, output) for output in self.sampled.get(member.name, ())), self.step)
 
 
 class _Watch:
@@ -137,8 +142,12 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
     with at(source):
         steps, stride = _counts(scenario)
     members = (workshop or Workshop()).members(scenario)
-    wiring = wire(scenario, members)
+    read = cache(read_table)
+    wiring = wire(scenario, members, read)
     order = order_step(list(members.values()), wiring, scenario.method)
+    sampled: dict[str, list[Scalar]] = {}
+    for member, output in dict.fromkeys(port for port, _ in wiring.connections if port[1].clocks):
+        sampled.setdefault(member.name, []).append(output)
     with at(source):
         check_sampling((port for port, _ in wiring.connections), scenario.step)
         _check_fixed_steps(scenario, members)
@@ -152,12 +161,12 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         with at(f'{source}: plot "{plot.title or plot.signals[0]}"'):
             drawn += [signal for _, signal in plotted(plot, watch.find)]
     recorded = list(range(len(watch.columns) + 1))
-    criteria: list[Criterion] = []
+    criteria: dict[str, Criterion] = {}
     for check in scenario.checks:
         with at(f'{source}: check "{check.name}"'):
-            if any(criterion.check.name == check.name for criterion in criteria):
+            if check.name in criteria:
                 raise MisuseError("another check has this name; rename one")
-            criteria.append(Criterion(check, Expression(check.expression, watch.find), scenario))
+            criteria[check.name] = Criterion(check, Expression(check.expression, watch.find), scenario, read)
     with at(f"{source}: until"):
         until = Expression(scenario.until, watch.find) if scenario.until else None
         if until and not until.is_condition:
@@ -178,12 +187,13 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         members,
         [member.name for member in order.members],
         wiring,
+        sampled,
         write_tables(list(members.values()), wiring, order, watched, jacobi=scenario.method == "jacobi"),
         [Signal("time", "s"), *(Signal(label(port), port[1].unit, port[1].kind) for port in watch.columns)],
         recorded,
         stride,
         drawn,
-        criteria,
+        list(criteria.values()),
         until,
         [],
         [*order.notes, *wiring.notes, *faults],

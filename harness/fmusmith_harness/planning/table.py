@@ -41,7 +41,7 @@ class _Writer:
     def __init__(self, members: list[Member], wiring: Wiring, order: Order, jacobi: bool) -> None:
         self.members, self.wiring, self.order, self.jacobi = members, wiring, order, jacobi
         self.numbers = {member: number for number, member in enumerate(members)}
-        self.size = 1
+        self.size, self.series_size = 1, 0
         self.references: list[int] = []
         self.names: dict[int, str] = {}
         self.series: list[NDArray[np.float64]] = []
@@ -65,8 +65,9 @@ class _Writer:
         return calls
 
     def look_up(self, series: Series, member: Member) -> list[int]:
-        place = sum(map(len, self.series))
-        self.series.append(np.concatenate([[len(series.times), 0, series.interpolate], series.times, series.values]))
+        place = self.series_size
+        self.series += [np.array([len(series.times), 0, series.interpolate], float), series.times, series.values]
+        self.series_size += p.SERIES_HEADER + 2 * len(series.times)
         self.size += 1
         return [p.LOOK_UP, self.numbers[member], place, 0, self.size - 1, member.every]
 

@@ -1,12 +1,14 @@
 """Turns connections, constants and CSV inputs into links between single variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError
-from fmusmith.tables import read_table
+from fmusmith.tables import Table
 from fmusmith.units import BaseUnit, base_unit
 from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
 from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
@@ -44,7 +46,7 @@ class Wiring:
         return [(link.source, link) for link in self.links if isinstance(link.source, tuple)]
 
 
-def wire(scenario: ScenarioSpec, members: dict[str, Member]) -> Wiring:
+def wire(scenario: ScenarioSpec, members: dict[str, Member], read: Callable[[Path], Table]) -> Wiring:
     """Constants go straight into the members' values."""
     wiring = Wiring()
     driven: dict[tuple[Member, str, int], str] = {}
@@ -74,7 +76,7 @@ def wire(scenario: ScenarioSpec, members: dict[str, Member]) -> Wiring:
                 targets[0][0].values |= checked_values([v for _, v in targets], name, source, scenario.folder)
     for name, feed in scenario.inputs.items():
         with at(f'{scenario.source}: input "{name}"'):
-            _feed(wiring, inputs(name), feed, name, scenario)
+            _feed(wiring, inputs(name), feed, read(scenario.path(feed.file)), name, scenario)
     for member in members.values():
         free = [v for v in member.fmu.having("input") if (member, v.access, v.reference) not in driven]
         if names := summary([f"{member.name}.{v.name}" for v in free if v.name not in member.values]):
@@ -127,8 +129,7 @@ def conversion(unit: str, definition: BaseUnit | None, target: Port, relative: b
     return definition.factor / wanted.factor, shift
 
 
-def _feed(wiring: Wiring, targets: list[Port], feed: Feed, name: str, scenario: ScenarioSpec) -> None:
-    table = read_table(scenario.path(feed.file))
+def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: str, scenario: ScenarioSpec) -> None:
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
@@ -143,8 +144,10 @@ def _feed(wiring: Wiring, targets: list[Port], feed: Feed, name: str, scenario: 
             raise MisuseError(
                 f"a {variable.kind} cannot be {'read from a table' if variable.kind == 'String' else 'interpolated'}"
             )
-        for extreme in np.unique(values) if variable.kind != "Real" else (values.min(), values.max()):
-            checked_values([variable], name, extreme, scenario.folder)
+        # If any value breaks a rule of the variable, one of these does.
+        suspects = [values.min(), values.max(), values[(values % 1).argmax()]]
+        for suspect in np.unique(values) if variable.items else suspects:
+            checked_values([variable], name, suspect, scenario.folder)
         wiring.links.append(Link(target, Series(times, values, feed.interpolate), f'"{name}" from {feed.file}'))
     if times[0] > scenario.start + scenario.step or times[-1] < scenario.stop - scenario.step:
         wiring.notes.append(

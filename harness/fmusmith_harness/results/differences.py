@@ -1,5 +1,6 @@
 """How far the signals of two runs lie apart."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,8 +34,8 @@ def differences(first: Result, second: Result, *, skip_last: bool = False) -> li
     for rows in first.recording.blocks():
         rows = rows[(rows[:, 0] >= other_times[0]) & (rows[:, 0] < end if skip_last else rows[:, 0] <= end)]
         if len(rows):
-            begin = max(int(np.searchsorted(other_times, rows[0, 0])) - 1, 0)
-            other = second.recording.rows(begin, int(np.searchsorted(other_times, rows[-1, 0])) + 1 - begin)
+            begin = max(bisect_left(other_times, rows[0, 0]) - 1, 0)
+            other = second.recording.rows(begin, bisect_left(other_times, rows[-1, 0]) + 1 - begin)
             resampled = np.column_stack([np.interp(rows[:, 0], other[:, 0], other[:, column]) for column in theirs])
             gaps = np.abs(rows[:, ours] - resampled)
             when = np.where(gaps.max(0) > largest, rows[gaps.argmax(0), 0], when)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,9 +17,9 @@ from fmusmith.files import atomic
 from fmusmith.tables import read_table
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.names import whole_name
+from fmusmith_harness.names import arrays_of, whole_name
 from fmusmith_harness.planning.plan import Signal
-from fmusmith_harness.results.recording import Recording
+from fmusmith_harness.results.recording import BLOCK_VALUES, Recording
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,6 +38,11 @@ def writing(place: Path) -> Iterator[None]:
         ) from None
 
 
+def check_space(folder: Path, needed: int, what: str, remedy: str) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(f"{what} needs {needed / 1e9:.3g} GB and {free / 1e9:.3g} GB are free; {remedy}")
+
+
 def clear_folder(folder: Path) -> None:
     """So that nothing from an earlier run can pass for this one's."""
     with writing(folder):
@@ -50,6 +56,13 @@ def clear_folder(folder: Path) -> None:
 def finite(values: dict[str, Any]) -> dict[str, Any]:
     """JSON has no infinity and no NaN, so they go as text."""
     return {name: str(v) if isinstance(v, float) and not math.isfinite(v) else v for name, v in values.items()}
+
+
+def columns_by_name(signals: list[Signal]) -> dict[str, list[int]]:
+    """Of each signal, and of each array in the order of its indices."""
+    columns = {signal.name: column for column, signal in enumerate(signals)}
+    arrays = {name: list(elements.values()) for name, elements in arrays_of(columns.items()).items()}
+    return arrays | {name: [column] for name, column in columns.items()}
 
 
 def frame(signals: list[Signal], rows: Block) -> "pl.DataFrame":
@@ -81,18 +94,14 @@ def _write_mat(path: Path, signals: list[Signal], recording: Recording) -> None:
     from scipy.io import savemat
 
     rows = recording.rows()
-    if rows.nbytes > LARGEST_MAT:
-        raise InputError(f"{path}: MATLAB's format holds 2 GiB at most; choose Parquet, or record less")
-    columns: dict[str, list[int]] = {}
-    for column, signal in enumerate(signals[1:], 1):
-        columns.setdefault(whole_name(signal.name), []).append(column)
+    columns = columns_by_name(signals)
     contents: dict[str, Any] = {"time": rows[:, :1]}
-    for name, indices in columns.items():
+    for name in dict.fromkeys(whole_name(signal.name) for signal in signals[1:]):
         component, field = (
             re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W+", "_", part, flags=re.ASCII))[:56] for part in name.split(".", 1)
         )
         fields = contents.setdefault(component, {})
-        fields[f"{field}_{len(fields)}" if field in fields else field] = rows[:, indices]
+        fields[f"{field}_{len(fields)}" if field in fields else field] = rows[:, columns[name]]
     with atomic(path) as partial:
         savemat(partial, contents, long_field_names=True)
 
@@ -104,9 +113,15 @@ WRITERS: dict[str, Callable[[Path, list[Signal], Recording], None]] = {
 }
 
 
-def check_formats(formats: tuple[str, ...]) -> None:
+def check_formats(formats: tuple[str, ...], values: int = 0) -> None:
+    """`values` counts the numbers to be written."""
     for suffix in set(formats) - WRITERS.keys():
         raise InputError(f'there is no format "{suffix}"; {suggest(suffix, WRITERS)}')
+    if "mat" in formats and 8 * values > LARGEST_MAT:
+        raise InputError(
+            f"the results take {8 * values / 2**30:.3g} GiB, and a .mat file holds {LARGEST_MAT >> 30} GiB; "
+            "choose Parquet, or record less"
+        )
 
 
 def read_rows(folder: Path, signals: list[Signal]) -> Recording:
@@ -116,11 +131,13 @@ def read_rows(folder: Path, signals: list[Signal]) -> Recording:
     path = folder / "results.parquet" if (folder / "results.parquet").exists() else folder / "results.csv"
     try:
         source = pl.scan_parquet(path) if path.suffix == ".parquet" else pl.scan_csv(path, infer_schema=False)
-        for batch in source.select(
-            pl.nth(source.collect_schema().names().index(n)).cast(pl.Float64) for n in names
-        ).collect_batches():
-            recording.append(batch.to_numpy())
-    except (pl.exceptions.PolarsError, ValueError):
+        positions = {name: position for position, name in enumerate(source.collect_schema().names())}
+        columns = [positions[name] for name in names]
+        for batch in source.cast(pl.Float64).collect_batches(chunk_size=max(BLOCK_VALUES // len(names), 1)):
+            if np.isnan(rows := batch.to_numpy()[:, columns]).any():
+                raise ValueError("a cell is empty")
+            recording.append(rows)
+    except (pl.exceptions.PolarsError, ValueError, KeyError):
         # It has been through a spreadsheet.
         table, recording = read_table(path), Recording(len(signals))
         recording.append(np.column_stack([table[name] for name in names]))

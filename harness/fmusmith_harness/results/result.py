@@ -120,8 +120,7 @@ class Result:
     @cached_property
     def names(self) -> dict[str, list[int]]:
         """The columns of each signal, and of each array."""
-        arrays = {name: list(elements.values()) for name, elements in self._arrays.items()}
-        return arrays | {signal.name: [column] for column, signal in enumerate(self.signals)}
+        return files.columns_by_name(self.signals)
 
     def find(self, name: str) -> Columns:
         columns = self.names.get(name) or elements_of(self._arrays, name)
@@ -173,10 +172,12 @@ class Result:
         }
         saved |= {"parameters": files.finite(self.parameters), "signals": list(map(asdict, self.signals))}
         saved["plots"] = [plot.model_dump(exclude_defaults=True, by_alias=True) for plot in self.plots]
+        files.check_formats(formats, self.recording.length * self.recording.width)
         with files.writing(Path(folder)):
-            files.check_formats(formats)
-            for suffix in formats:
-                files.WRITERS[suffix](Path(folder, f"results.{suffix}"), self.signals, self.recording)
+            for suffix, write in files.WRITERS.items():
+                # One that is there already would otherwise pass for this run's.
+                if (path := Path(folder, f"results.{suffix}")).exists() or suffix in formats:
+                    write(path, self.signals, self.recording)
             write_text(Path(folder, files.RECORD), json.dumps({"format": FORMAT} | saved, indent=1))
             write_text(Path(folder, files.REPORT), report(self))
 

@@ -12,7 +12,7 @@ from fmusmith.units import BASES, BaseUnit, base_unit
 from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.planning.members import at
-from fmusmith_harness.ssp.namespaces import DESCRIPTION
+from fmusmith_harness.ssp.namespaces import DESCRIPTION, NAMESPACES
 
 DEEPEST = 32
 STEPS_BY_DEFAULT = 500
@@ -35,6 +35,7 @@ class _Structure:
     folder: Path
     source: str
     fmus: dict[str, FmuFile] = field(default_factory=dict)
+    instant: dict[str, bool] = field(default_factory=dict)
     units: dict[str, BaseUnit] = field(default_factory=dict)
     # All by the dotted name of a connector or a variable.
     unit_of: dict[str, str] = field(default_factory=dict)
@@ -64,6 +65,8 @@ class _Structure:
                 if file.suffix.lower() != ".fmu" or file.as_posix() not in self.archive.namelist():
                     raise MisuseError(f'"{name}" is neither a system nor an FMU inside the archive; export it as one')
                 self.fmus[name] = read_fmu(self.folder / file)
+                for outputs in inner.iterfind("{*}Annotations/*/fmusmith:Outputs", NAMESPACES):
+                    self.instant[name] = outputs.get("instant") == "true"
             self.add(inner, f"{name}.", depth + 1)
         for connection in element.iterfind("{*}Connections/{*}Connection"):
             start, end = (
@@ -165,7 +168,10 @@ def _components(structure: _Structure) -> dict[str, Any]:
                 parameters[component][variable.name] = (
                     line.gain * value + line.offset if isinstance(value, float) else value
                 )
-    components = {name: {"model": fmu.path, "parameters": parameters[name]} for name, fmu in structure.fmus.items()}
+    components = {
+        name: {"model": fmu.path, "parameters": parameters[name], "instant": structure.instant.get(name)}
+        for name, fmu in structure.fmus.items()
+    }
     return {"components": components, "connections": connections}
 
 
@@ -181,4 +187,5 @@ def _experiment(root: ET.Element, structure: _Structure) -> dict[str, Any]:
     stated = stated or attribute("FixedStepAlgorithm", "baseStepSize")
     defaults = [fmu.default_step for fmu in structure.fmus.values() if fmu.default_step]
     step = float(stated) if stated else min(defaults, default=(stop - start) / STEPS_BY_DEFAULT)
-    return {"start": start, "stop": stop, "step": step, "method": attribute("Master", "method") or "jacobi"}
+    method, tolerance = attribute("Master", "method") or "jacobi", attribute("Master", "tolerance")
+    return {"start": start, "stop": stop, "step": step, "method": method, "tolerance": tolerance}

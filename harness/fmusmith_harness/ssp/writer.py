@@ -71,7 +71,13 @@ def _description(scenario: ScenarioSpec, plan: Plan, names: dict[str, str], sour
     experiment = add(root, "ssd:DefaultExperiment", startTime=plan.start, stopTime=plan.stop)
     algorithm = add(_annotation(experiment, "com.opensimulationplatform"), "osp:Algorithm")
     add(algorithm, "osp:FixedStepAlgorithm", baseStepSize=plan.step)
-    add(_annotation(experiment, "fmusmith"), "fmusmith:Master", stepSize=plan.step, method=scenario.method)
+    add(
+        _annotation(experiment, "fmusmith"),
+        "fmusmith:Master",
+        stepSize=plan.step,
+        method=scenario.method,
+        tolerance=plan.tolerance,
+    )
     return root
 
 
@@ -92,3 +98,5 @@ def _add_component(parent: ET.Element, member: Member, name: str, source: str) -
         for variable_name, value in member.values.items():
             kind = member.fmu.variables[variable_name].access
             add(add(parameters, "ssv:Parameter", name=variable_name), f"ssv:{kind}", value=value)
+    if member.instant is not None:
+        add(_annotation(component, "fmusmith"), "fmusmith:Outputs", instant=member.instant)

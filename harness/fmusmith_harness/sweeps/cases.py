@@ -13,10 +13,12 @@ from fmusmith_harness.checks import Verdict
 from fmusmith_harness.spec import Distribution, Sweep
 
 MOST_CASES = 1_000_000
+# Settings and verdicts, which all stay in memory.
+MOST_VALUES = 5_000_000
 DEFAULT_SAMPLES = 100
 
 
-@dataclass
+@dataclass(slots=True)
 class Case:
     """Numbered from 1. `time` is how far it ran."""
 
@@ -39,7 +41,7 @@ class Case:
         return {verdict.name: verdict.value for verdict in self.verdicts}
 
 
-def list_cases(sweep: Sweep) -> list[dict[str, Any]]:
+def list_cases(sweep: Sweep, checks: int = 0) -> list[dict[str, Any]]:
     if not (sweep.cases or sweep.grid or sweep.random):
         raise MisuseError("there is nothing to vary; give --grid or --random, or a [sweep] table")
     if both := sweep.grid.keys() & sweep.random.keys():
@@ -50,6 +52,9 @@ def list_cases(sweep: Sweep) -> list[dict[str, Any]]:
     count = max(len(sweep.cases), 1) * math.prod(map(len, sweep.grid.values())) * samples
     if count > MOST_CASES:
         raise MisuseError(f"this is {count} cases, and the limit is {MOST_CASES}; thin the grid")
+    each = max(map(len, sweep.cases), default=0) + len(sweep.grid) + len(sweep.random) + checks
+    if count * each > MOST_VALUES:
+        raise MisuseError(f"with {each} settings and checks, the limit is {MOST_VALUES // each} cases; thin the grid")
     # A stream for each name, so that adding a name or more samples leaves the other draws as they were.
     draws = {
         n: _draw(law, np.random.default_rng([sweep.seed, zlib.crc32(n.encode())]), count)

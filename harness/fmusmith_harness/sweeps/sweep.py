@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from fmusmith.errors import InputError, MisuseError
 from fmusmith.export.fingerprint import fingerprint, toolchain
 from fmusmith_harness.planning.members import Workshop, at, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
-from fmusmith_harness.results.files import REPORT, writing
+from fmusmith_harness.results.files import REPORT, check_space, writing
 from fmusmith_harness.running import NOTE, Progress, on_interrupt
 from fmusmith_harness.scenario import SETTABLE, Scenario
-from fmusmith_harness.spec import Plot, Record
+from fmusmith_harness.spec import Plot, Record, is_table
 from fmusmith_harness.sweeps.cases import Case, list_cases
 from fmusmith_harness.sweeps.journal import Journal
 from fmusmith_harness.sweeps.outcome import TABLE, SweepResult
@@ -51,7 +52,7 @@ def sweep(
     scenario = scenario.changed(sweep=own | {key: value for key, value in given.items() if value is not None})
     assert scenario.sweep
     with at(f"{scenario.source}: sweep"):
-        settings = list_cases(scenario.sweep)
+        settings = list_cases(scenario.sweep, len(scenario.checks))
     planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
     for note in planner.base.notes:
         progress(note, NOTE)
@@ -131,13 +132,14 @@ class _Planner:
         """One for each case, which changes with anything that could change its outcome."""
         common = fingerprint(toolchain(), repr(self.scenario.model_dump(exclude={"sweep", "timeout"})))
         plans: dict[str, str] = {}
+        digest = cache(lambda path: path.is_file() and fingerprint(path.read_bytes()))
         keys = []
         for number, case in enumerate(self.settings):
             structure, _ = self.split(case)
             if (key := fingerprint(structure)) not in plans:
                 plans[key] = self._contents(structure)
-            files = [self.scenario.path(v) for v in case.values() if str(v).lower().endswith(".csv")]
-            keys.append(fingerprint(common, plans[key], number, case, [f.read_bytes() for f in files if f.is_file()]))
+            tables = [digest(self.scenario.path(value)) for value in case.values() if is_table(value)]
+            keys.append(fingerprint(common, plans[key], number, case, tables))
         return keys
 
     def _contents(self, structure: dict[str, Any]) -> str:
@@ -157,6 +159,9 @@ def _resume(folder: Path, planner: _Planner, result: SweepResult) -> Callable[[l
             (folder / stale).unlink(missing_ok=True)
         for case, traces in journal.read(planner.settings, keys):
             result.add(case, traces)
+        # Base64 takes four characters for three bytes.
+        needed = (result.count - len(result.cases)) * result.lowest.nbytes * 4 // 3
+        check_space(folder, needed, f"{journal.path}: the journal", "take fewer cases, or fewer plots")
 
     def append(finished: list[Any]) -> None:
         with writing(journal.path):
