@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import fmpy
+from fmpy.model_description import ValidationError
 
 from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.description import TOOL
@@ -18,11 +19,12 @@ from fmusmith_harness import archives
 from fmusmith_harness.names import Index, arrays_of, elements_of
 from fmusmith_harness.names import whole_name as whole_name
 
+LONGEST_FAULT = 400
 _PART = r"(?:[A-Za-z_]\w*|'(?:[^'\\]|\\.)+')(?:\[\d+(?:,\d+)*\])?"
 STRUCTURED = re.compile(rf"(?:der\()?{_PART}(?:\.{_PART})*(?:(?:,\d+)?\))?", re.ASCII)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Scalar:
     """One variable of an FMU. `depends` names the inputs that it follows directly; None means all."""
 
@@ -64,7 +66,6 @@ class FmuFile:
     default_step: float | None
     variables: dict[str, Scalar]
     units: dict[str, BaseUnit]
-    has_structured_names: bool
     # None for an FMU that fmusmith did not write.
     backend: str | None = None
     faults: list[str] = field(default_factory=list)
@@ -99,31 +100,52 @@ class FmuFile:
         return archives.extract(self.path, folder, is_needed)
 
 
-def read_fmu(path: Path) -> FmuFile:
+def read_fmu(path: Path, *, validate: bool = False) -> FmuFile:
+    """Another tool's FMU is always validated."""
     status = path.stat() if path.is_file() else None
-    return _read(path.absolute(), status and (status.st_mtime_ns, status.st_size))
+    return _read(path.absolute(), validate, status and (status.st_mtime_ns, status.st_size))
 
 
 @lru_cache(maxsize=256)
-def _read(path: Path, stamp: object) -> FmuFile:
+def _read(path: Path, validate: bool, stamp: object) -> FmuFile:
     with archives.opened(path) as archive:
-        root = ET.fromstring(archives.read_xml(archive, "modelDescription.xml", path.name))
+        export = _own_annotation(archives.read_xml(archive, "modelDescription.xml", path.name), path.name)
         names = [name.replace("\\", "/") for name in archive.namelist()]
-    version = root.get("fmiVersion", "of no stated version")
-    if not version.startswith("2."):
-        raise InputError(f"{path.name}: this is FMI {version}; export it as FMI 2.0 for co-simulation")
-    if root.find("CoSimulation") is None:
-        raise InputError(f"{path.name}: offers Model Exchange only; export it for co-simulation")
-    export = root.find(f"VendorAnnotations/Tool[@name='{TOOL}']/Export")
+    validate = validate or export is None
     try:
-        fmu = _describe(path, fmpy.read_model_description(path, validate=False), names)
+        description, faults = _parse(path, validate)
+        fmu = _describe(path, description, names)
         if export is not None:
             _add_annotation(fmu, export)
     except Exception as error:  # FMPy raises whatever the fault happens to cause.
         raise InputError(f"{path.name}: its description cannot be read ({error!r}); export it again") from None
-    if export is None:
-        fmu.faults = description_faults(fmu)
+    # FMPy's own test of names takes minutes on a large FMU.
+    if validate and description.variableNamingConvention == "structured":
+        faults += [f'"{name}" is not a structured name.' for name in fmu.variables if not STRUCTURED.fullmatch(name)]
+    fmu.faults = [fault if len(fault) <= LONGEST_FAULT else f"{fault[:LONGEST_FAULT]}..." for fault in faults]
     return fmu
+
+
+def _own_annotation(content: bytes, source: str) -> ET.Element | None:
+    """What fmusmith adds to its FMUs. Any other kind than FMI 2.0 for co-simulation is refused."""
+    root = ET.fromstring(content)
+    version = root.get("fmiVersion", "of no stated version")
+    if not version.startswith("2."):
+        raise InputError(f"{source}: this is FMI {version}; export it as FMI 2.0 for co-simulation")
+    if root.find("CoSimulation") is None:
+        raise InputError(f"{source}: offers Model Exchange only; export it for co-simulation")
+    return root.find(f"VendorAnnotations/Tool[@name='{TOOL}']/Export")
+
+
+def _parse(path: Path, validate: bool) -> tuple[Any, list[str]]:
+    """With what validation finds, and a run can live with."""
+    try:
+        return fmpy.read_model_description(path, validate=validate, validate_model_structure=True), []
+    except ValidationError as error:
+        faults = list(error.problems)
+    except KeyError as error:
+        faults = [f"A variable has a display unit, but its unit {error} is not defined."]
+    return fmpy.read_model_description(path, validate=False), faults
 
 
 def _describe(path: Path, description: Any, names: list[str]) -> FmuFile:
@@ -159,7 +181,6 @@ def _describe(path: Path, description: Any, names: list[str]) -> FmuFile:
         float(step) if step else None,
         variables,
         units,
-        description.variableNamingConvention == "structured",
     )
 
 
@@ -193,17 +214,3 @@ def _add_annotation(fmu: FmuFile, export: ET.Element) -> None:
     for instant in export.iter("Instant"):
         for reference in instant.attrib["valueReferences"].split():
             by_reference[int(reference)].clocks = [clocks[int(index)] for index in instant.attrib["clocks"].split()]
-
-
-def description_faults(fmu: FmuFile) -> list[str]:
-    """What validation finds, and a run can live with. FMPy's own test of names takes minutes on a large FMU."""
-    from fmpy.model_description import ValidationError
-
-    faults = []
-    try:
-        fmpy.read_model_description(fmu.path, validate=True, validate_model_structure=True)
-    except ValidationError as error:
-        faults += error.problems
-    if fmu.has_structured_names:
-        faults += [f'"{name}" is not a structured name.' for name in fmu.variables if not STRUCTURED.fullmatch(name)]
-    return faults

@@ -1,9 +1,11 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmusmith import InputError, read_table
+from fmusmith import InputError, read_table, tables
 
 ROWS = [[0, 1.5, -2], [0.5, 1250.25, 3e-7]]
 
@@ -26,6 +28,7 @@ def read(tmp_path, text):
         "Sample rate,10,Hz\ntime,a,b\n0,1.5,-2\n0.5,1250.25,3e-7\n",
         "time,a,b,spare\nms,m,,-\n0,1.5,-2,\n500,1250.25,3e-7,1\n",
         "Time [ms],a (m/s),b[V]\n0,1.5,-2\n500,1250.25,3e-7\n",
+        "date;time;a;b\n01.02.2026;0;1,5;-2\n01.02.2026;0,5;1250,25;3e-7\n",
         "sep=;\n;time;a;b\n;0;1.5;-2\n;0.5;1250.25;3e-7\n",
         "time   a       b\n  0    1.5    -2\n  0.5  1250.25 3e-7\n",
         'time,a,b\r0,"1,5",-2\r"0,5","1250,25",3e-7\r',
@@ -42,9 +45,12 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_numbers(tmp_path, text):
         ("t,a\n0,1\n1,\n", "table.csv:3: column 2: the cell is empty"),
         ("t,a\n0,x\n1,2\n", 'table.csv:2: column 2: "x" is not a number'),
         ("t,a\n0,1\n1,nan\n", "table.csv:3"),
-        ('t,a\n0,"1,250"\n1,"2,500"\n', "could group thousands"),
-        ("t;a\n0;1.250,5\n1;2,5\n", "could group thousands"),
-        ("t,a\n0,1\n#DIV/0!,2\n", 'table.csv:3: column 1: "#div/0!"'),
+        ('t,a\n0,"1,250"\n1,"2,500"\n', 'table.csv:2: the comma in "1,250" could group thousands'),
+        ("t;a\n0,5;1\n1;1.250,5\n", 'table.csv:3: the comma in "1.250,5"'),
+        pytest.param("1,2\n" * 2000 + "1," * 60_000, "100 million cells", id="cells"),
+        pytest.param("1," * 100_001, "100000 columns", id="columns"),
+        pytest.param("x" * 200_000 + ",b\n1,2\n", "the header cannot be read", id="header"),
+        ("t,a\n0,1\n#DIV/0!,2\n", 'table.csv:3: column 1: "#DIV/0!"'),
         ("t,a\n#N/A,2\n0,1\n", "table.csv:2: column 1"),
         ("t,a\n", "found no row of numbers"),
         ("t,a\n0,1\n".encode("utf-16"), "save it as CSV UTF-8"),
@@ -79,6 +85,27 @@ numbers = st.floats(allow_nan=False, allow_infinity=False)
 def test_any_numbers_come_back_exactly(tmp_path, rows, separator, has_header):
     lines = [("x", "y")] * has_header + [map(repr, row) for row in rows]
     assert read(tmp_path, "\n".join(map(separator.join, lines))).values.tolist() == list(map(list, rows))
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(["1;2,5;x", "3;-4;", "", "# note", "5;6", "7;8;9;", "1.5;2;3", "9;y;1"]), max_size=12))
+def test_a_table_is_the_same_in_chunks(tmp_path, rows):
+    def outcome():
+        try:
+            table = read(tmp_path, "\n".join(["a;b", "1;2;", "3;4;", *rows]))
+            return table.lines.tolist(), table[0].tolist(), table[1].tolist()
+        except InputError as error:
+            return str(error)
+
+    with mock.patch.object(tables, "CHUNK", 12):
+        in_chunks = outcome()
+    assert in_chunks == outcome()
+
+
+def test_every_column_of_a_wide_table_has_its_name(tmp_path):
+    names = [f"a_component_with_a_long_name.and_its_variable[{i}]" for i in range(3000)]
+    table = read(tmp_path, ",".join(names) + "\n" + ",".join(f"{i}e-0" for i in range(3000)))
+    assert [table[name][0] for name in names] == list(range(3000))
 
 
 @settings(max_examples=200)

@@ -9,7 +9,7 @@ from pathlib import Path
 import fmpy
 
 from fmusmith_harness import archives
-from fmusmith_harness.fmu_file import FmuFile, description_faults, read_fmu
+from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.inspection.binaries import FMI_FUNCTIONS, read_binaries
 from fmusmith_harness.inspection.trials import STEPS, Trials
 from fmusmith_harness.master.hosts import Lost, ProcessHost
@@ -41,8 +41,8 @@ class Finding:
 
 
 def inspect_fmu(path: Path, timeout: float) -> list[Finding]:
-    fmu = read_fmu(path)
-    faults = description_faults(fmu)
+    fmu = read_fmu(path, validate=True)
+    faults = fmu.faults
     findings = [Finding("FAIL", "description", fault) for fault in faults[:MOST_FAULTS]]
     if len(faults) > MOST_FAULTS:
         findings.append(Finding("FAIL", "description", f"and {len(faults) - MOST_FAULTS} more faults"))
