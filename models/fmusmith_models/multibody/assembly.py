@@ -2,15 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from fmusmith.math import Matrix, Scalar, Vector, array, eye, jacobian, substitute
+from fmusmith.math import Matrix, Scalar, Vector, array, diag, eye, floor, jacobian, substitute
 from fmusmith_models.multibody.coordinates import vanishes
 from fmusmith_models.multibody.dynamics import binding, weights
 from fmusmith_models.multibody.linear import Symmetric
 from fmusmith_models.multibody.mechanism import Mechanism
 
 STEPS = 14
+GRAIN = 2.0**-50
 ASSEMBLED = 1e-8
 # Keeps redundant constraints solvable, as a share of the matrix's size.
 REGULAR = 1e-11
@@ -27,7 +26,7 @@ def assembled(mechanism: Mechanism) -> Assembly:
     """The least change that closes the loops and puts the wheels on the ground, then likewise for the rates."""
     unknowns, constraints = mechanism.unknowns, mechanism.constraints
     q, u, speeds = unknowns.q, unknowns.u, unknowns.speeds
-    start = values = array([coordinate.value for coordinate in unknowns.moving])
+    start = values = unknowns.values
     movable = [i for i, speed in enumerate(speeds) if not speed.keeps_start]
     changes = []
 
@@ -38,8 +37,11 @@ def assembled(mechanism: Mechanism) -> Assembly:
         # Levenberg and Marquardt's damping, fading with the error, keeps each step under a radian.
         step = _least_change(matrix, weight, errors, damping=weight @ errors**2 / 4)
         better = q + jacobian(unknowns.q_dot, u)[:, movable] @ step
-        for _ in range(STEPS):
+        for _ in range(STEPS - 1):
             values = substitute(better, q, values)
+        # A last step from the solution has the solution's derivatives. Rounding has none, so it spares the FMU
+        # those of all the earlier steps, which would be most of its code.
+        values = substitute(better, q, start + floor((values - start) / GRAIN + 0.5) * GRAIN)
         changes += [(old, new) for old, new, stays in zip(start, values, better - q) if not vanishes(stays)]
 
     held, rates, matrix = binding(constraints, u)
@@ -57,6 +59,9 @@ def assembled(mechanism: Mechanism) -> Assembly:
 
 
 def _least_change(matrix: Matrix, weight: Vector, errors: Vector, damping: Scalar) -> Vector:
+    """Damped least squares, from the smaller of its two systems: one equation for each row, or for each column."""
+    damping = damping + REGULAR * (weight @ (matrix**2).sum(axis=1)) + 1e-300
+    if len(matrix) < len(matrix.T):
+        return -matrix.T @ Symmetric(matrix @ matrix.T + diag(damping / weight)).solve(errors)
     normal = (matrix.T * weight) @ matrix
-    damping = damping + REGULAR * np.trace(normal) + 1e-300
     return -Symmetric(normal + damping * eye(len(normal))).solve(matrix.T @ (weight * errors))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith.math import Matrix, Scalar, Vector, array, concatenate, cross, diag, eye, outer
+from fmusmith.math import Matrix, Scalar, Vector, array, concatenate, cross, diag, eye, outer, skew
 from fmusmith_models.multibody.coordinates import Unknowns
-from fmusmith_models.multibody.frames import ORIGIN, Frame, Load
+from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, triple
 from fmusmith_models.multibody.shapes import Shape
 
 
@@ -27,6 +27,8 @@ class Body:
 
     def __init__(self, name: str, mass: Scalar, com: Vector, inertia: Vector | Matrix, shapes: Sequence[Shape]) -> None:
         self.name, self.mass, self.shapes = name, mass, list(shapes)
+        if np.ndim(mass):
+            raise InputError(f'body "{name}": its mass is one number; then come com and inertia')
         self.com = triple(com, f'body "{name}": com')
         if np.shape(array(inertia)) not in ((3,), (3, 3)):
             raise InputError(f'body "{name}": give its inertia as three principal moments or as a 3 x 3 tensor')
@@ -49,24 +51,31 @@ class Body:
         parent = self.frame.parent
         return parent if parent and parent.hub else self.frame
 
-    def inertia(self, unknowns: Unknowns, gravity: Vector) -> Inertia:
+    @property
+    def spatial_inertia(self) -> Matrix:
+        """From the velocity and angular velocity of `axes` to the momentum and its moment about their origin."""
+        arm = skew(self.com)
+        coupling = self.mass * arm
+        return array(np.block([[self.mass * eye(3), -coupling], [coupling, self.tensor - coupling @ arm]]))
+
+    def inertia(self, unknowns: Unknowns) -> Inertia:
         """Newton's and Euler's equations."""
         frame = self.axes
         velocity, momentum = frame.velocity_at(self.com), self.tensor @ frame.angular_velocity
-        force = self.mass * specific_force(frame, self.com, unknowns, gravity)
+        force = self.mass * specific_force(frame, self.com, unknowns)
         moment = self.tensor @ unknowns.rate_of(frame.angular_velocity) + cross(frame.turning, momentum)
         return Inertia(
             concatenate([velocity, frame.angular_velocity]),
             concatenate([self.mass * velocity, momentum]),
-            -self.mass * (gravity @ frame.locate(self.com, frame.world)),
+            self.mass * frame.potential_at(self.com),
             [Load(frame, force, moment + cross(self.com, force))],
         )
 
 
-def specific_force(frame: Frame, point: Vector, unknowns: Unknowns, gravity: Vector) -> Vector:
+def specific_force(frame: Frame, point: Vector, unknowns: Unknowns) -> Vector:
     """Acceleration less gravity: what an accelerometer at the point reads."""
     velocity = frame.velocity_at(point)
-    return unknowns.rate_of(velocity) + cross(frame.turning, velocity) - frame.world.express(gravity, frame)
+    return unknowns.rate_of(velocity) + cross(frame.turning, velocity) - frame.gravity
 
 
 def rod_inertia(mass: Scalar, span: Vector) -> Matrix:
@@ -81,11 +90,7 @@ def box_inertia(mass: Scalar, size: Vector) -> Vector:
     return mass / 12 * (squares.sum() - squares)
 
 
-def triple(value: Vector, what: str) -> Vector:
-    if np.shape(array(value)) != (3,):
-        raise InputError(f"{what} must be three numbers: x, y and z")
-    return array(value)
-
-
 def frame_of(holder: Body | Frame) -> Frame:
+    if not isinstance(holder, Body | Frame):
+        raise InputError(f"expected a body, a frame or mechanism.world, not {holder!r}; keep what body() returns")
     return holder if isinstance(holder, Frame) else holder.frame

@@ -50,6 +50,11 @@ class Unknowns:
         return array([coordinate.symbol for coordinate in self.moving])
 
     @property
+    def values(self) -> Vector:
+        """What the model gave for q."""
+        return array([coordinate.value for coordinate in self.moving])
+
+    @property
     def q_dot(self) -> Vector:
         return array([coordinate.slope for coordinate in self.moving])
 

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith.math import Matrix, Vector, array, concatenate, directional, eye, jacobian, substitute, where, zeros
+from fmusmith.math import Matrix, Vector, array, concatenate, directional, eye, jacobian, substitute, zeros
+from fmusmith_models.multibody.articulated import Articulated
+from fmusmith_models.multibody.bodies import Body
 from fmusmith_models.multibody.coordinates import Speed, vanishes
 from fmusmith_models.multibody.elements import Constraint
 from fmusmith_models.multibody.frames import Load, gathered
 from fmusmith_models.multibody.joints import TreeJoint
-from fmusmith_models.multibody.linear import Blocks, Symmetric, matching, pattern
+from fmusmith_models.multibody.linear import Blocks, Symmetric, matching, mirrored, pattern
 from fmusmith_models.multibody.mechanism import Mechanism
+from fmusmith_models.multibody.struts import Strut
 
 # Whatever error the integrator leaves in a constraint decays at this rate, in 1/s.
 CORRECTION_RATE = 20.0
@@ -41,8 +44,8 @@ class Equations:
         self.speeds, self.u = self.unknowns.speeds, self.unknowns.u
         if not self.speeds:
             raise InputError("nothing in the mechanism can move; join a body to mechanism.world")
-        self.inertias = [body.inertia(self.unknowns, mechanism.gravity) for body in mechanism.bodies.values()]
-        self.inertias += [strut.inertia(self.unknowns, mechanism.gravity) for strut in mechanism.struts.values()]
+        masses: list[Body | Strut] = [*mechanism.bodies.values(), *mechanism.struts.values()]
+        self.inertias = [mass.inertia(self.unknowns) for mass in masses]
         self.velocities = concatenate([inertia.velocities for inertia in self.inertias])
         self.momenta = concatenate([inertia.momenta for inertia in self.inertias])
         applied = [*mechanism.loads, *(load for joint in mechanism.loops for load in joint.actuation())]
@@ -74,17 +77,15 @@ class Equations:
         entries = [velocities[i] @ momenta[j] if j <= i else 0.0 for i in range(size) for j in range(size)]
         return array(entries).reshape(size, size)
 
-    def factored(self, matrix: Matrix) -> Symmetric:
-        factors = Symmetric(matrix)
-        for k, (i, pivot) in enumerate(zip(self.free, factors.pivots)):
+    def require_mass(self, factors: Symmetric | Articulated) -> None:
+        for i, pivot, scale in zip(self.free, factors.pivots, factors.scales):
             message = (
                 f'joint "{self.speeds[i].joint}" is singular: it can move without moving any mass; '
                 "give its bodies mass and inertia, or take the freedom away"
             )
             if vanishes(pivot):
                 raise InputError(message)
-            self.requirements.append((pivot > SINGULAR_PIVOT * matrix[k, k], message))
-        return factors
+            self.requirements.append((pivot > SINGULAR_PIVOT * scale, message))
 
     def require_consistent(self, remedy: str) -> None:
         slips = substitute(self.rates, self.u, self.solved_u)
@@ -151,7 +152,11 @@ def _solve_reduced(e: Equations) -> None:
     if e.free:
         basis = basis[:, e.free]
         r = substitute(e.r, concatenate([e.u, e.unknowns.u_dot]), concatenate([e.solved_u, u_dot]))
-        u_dot = u_dot - basis @ e.factored(e.mass_matrix(basis)).solve(basis.T @ r)
+        is_tree = not e.dependent and all(strut.is_massless for strut in e.mechanism.struts.values())
+        free = [e.speeds[i] for i in e.free]
+        factors = Articulated(e.mechanism, free) if is_tree else Symmetric(e.mass_matrix(basis))
+        e.require_mass(factors)
+        u_dot = u_dot - basis @ factors.solve(basis.T @ r)
     e.solved_u_dot = u_dot
 
 
@@ -167,10 +172,10 @@ def _solve_augmented(e: Equations) -> None:
     """
     e.forces = zeros(len(e.constraints))
     if e.free:
-        lower, A = e.mass_matrix(eye(len(e.u))[:, e.free]), e.A[:, e.free]
-        M = where(np.tri(len(lower), dtype=bool), lower, lower.T)
+        M, A = mirrored(e.mass_matrix(eye(len(e.u))[:, e.free])), e.A[:, e.free]
         penalty = PENALTY * np.trace(M) * weights(e.constraints, A)
-        factors = e.factored(M + (A.T * penalty) @ A)
+        factors = Symmetric(M + (A.T * penalty) @ A)
+        e.require_mass(factors)
         f = -substitute(e.r, e.unknowns.u_dot, e.prescribed)[e.free]
         wanted = -e.gamma - e.A @ e.prescribed - CORRECTION_RATE * e.rates
         u_dot, miss = zeros(len(e.free)), wanted

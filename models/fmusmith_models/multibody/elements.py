@@ -16,9 +16,12 @@ class Element:
         self.name, self.position, self.rate = name, position, rate
         self.effort: Scalar | Vector = 0.0 * rate
         self.stored: Scalar = 0.0
+        self.ends_of_travel: list[tuple[Scalar, Scalar]] = []
 
     def actuate(self, effort: Scalar | Vector) -> None:
         """Acts on both sides: on the child, and in reaction on the parent."""
+        if not np.size(self.rate):
+            raise InputError(f'"{self.name}" takes no effort: it is a weld, or a universal joint that closes a loop')
         if np.shape(array(effort)) != np.shape(self.rate):
             raise InputError(f'"{self.name}" has {np.size(self.rate)} freedoms; give it one effort for each')
         self.effort = self.effort + array(effort)
@@ -27,18 +30,25 @@ class Element:
         self.actuate(-array(damping) * self.rate)
 
     def spring(self, stiffness: Scalar | Vector, rest: Scalar | Vector = 0.0) -> None:
-        if np.size(self.rate) > 2 or np.shape(self.position) != np.shape(self.rate):
-            raise InputError(f'"{self.name}" has no angle or length for a spring to act on; use a strut')
-        stretch = self.position - array(rest)
+        stretch = self.position_near(array(rest)) - array(rest)
         self.actuate(-array(stiffness) * stretch)
         self.stored = self.stored + np.sum(array([array(stiffness) * stretch**2 / 2]))
 
     def stops(self, low: Scalar, high: Scalar, stiffness: Scalar, damping: Scalar) -> None:
         """Elastic ends of travel. The damper never exceeds the spring, so the effort is continuous and never pulls."""
-        beyond = self.position - where(self.position < low, low, high)
+        low, high = array(low), array(high)
+        self.ends_of_travel.append((low, high))
+        position = self.position_near((low + high) / 2)
+        beyond = position - where(position < low, low, high)
         elastic = stiffness * abs(beyond)
         effort = -stiffness * beyond - clip(damping * self.rate, -elastic, elastic)
-        self.actuate(where((self.position < low) | (self.position > high), effort, 0.0))
+        self.actuate(where((position < low) | (position > high), effort, 0.0))
+
+    def position_near(self, middle: Scalar | Vector) -> Scalar | Vector:
+        """For a spring or stops that act about this middle."""
+        if np.size(self.rate) not in (1, 2):
+            raise InputError(f'"{self.name}" has no angle or length for a spring or a stop to act on; use a strut')
+        return self.position
 
 
 @dataclass(eq=False)

@@ -8,10 +8,19 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Scalar, Vector, array, cross, eye, zeros
 
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 ORIGIN = (0.0, 0.0, 0.0)
+
+
+def triple(value: Vector, what: str) -> Vector:
+    if np.shape(array(value)) != (3,):
+        raise InputError(f"{what} must be three numbers: x, y and z")
+    return array(value)
 
 
 class Frame:
@@ -42,13 +51,20 @@ class Frame:
 
     def fixed(self, at: Vector = ORIGIN, rotation: Matrix | None = None) -> "Frame":
         """A frame that this one carries. The columns of `rotation` are its axes."""
-        return Frame(self, at, rotation)
+        if rotation is not None and np.shape(array(rotation)) != (3, 3):
+            raise InputError("a rotation is a 3 x 3 matrix; make it from angles with rotation_x, _y and _z")
+        return Frame(self, triple(at, "at"), rotation)
 
     def to_parent(self, vector: Vector) -> Vector:
         return vector if self.parent_R_frame is None else self.parent_R_frame @ vector
 
     def from_parent(self, vector: Vector) -> Vector:
         return vector if self.parent_R_frame is None else self.parent_R_frame.T @ vector
+
+    def load_in_parent(self, force: Vector, moment: Vector) -> tuple[Vector, Vector]:
+        """The same load, through the parent's origin and in its axes."""
+        force = self.to_parent(force)
+        return force, self.to_parent(moment) + cross(self.offset, force)
 
     @cached_property
     def angular_velocity(self) -> Vector:
@@ -62,6 +78,19 @@ class Frame:
     @cached_property
     def velocity(self) -> Vector:
         return self.from_parent(self.parent.velocity_at(self.offset)) + self.slide if self.parent else zeros(3)
+
+    @cached_property
+    def gravity(self) -> Vector:
+        """The mechanism gives the world its own."""
+        return self.from_parent(self.lineage[1].gravity)
+
+    @cached_property
+    def potential(self) -> Scalar:
+        """Of a kilogram at the origin, from the world's."""
+        return self.parent.potential_at(self.offset) if self.parent else 0.0
+
+    def potential_at(self, point: Vector) -> Scalar:
+        return self.potential - self.gravity @ point
 
     def velocity_at(self, point: Vector) -> Vector:
         return self.velocity + cross(self.angular_velocity, point)
@@ -126,6 +155,5 @@ def gathered(loads: Iterable[Load]) -> dict[Frame, Load]:
     carriers = dict.fromkeys(carrier for frame in totals for carrier in frame.lineage)
     for frame in sorted(carriers, key=lambda frame: -len(frame.lineage)):
         if frame.parent:
-            force = frame.to_parent(totals[frame].force)
-            add(frame.parent, force, frame.to_parent(totals[frame].moment) + cross(frame.offset, force))
+            add(frame.parent, *frame.load_in_parent(totals[frame].force, totals[frame].moment))
     return totals

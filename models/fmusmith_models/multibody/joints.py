@@ -1,7 +1,7 @@
 """Joints. One whose child has no place yet gives it a place; one between two placed bodies closes a loop."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fmusmith.errors import InputError
 from fmusmith.math import (
@@ -21,12 +21,14 @@ from fmusmith.math import (
     rotation_y,
     rotation_z,
     sin,
+    wrap_angle,
 )
 from fmusmith_models.multibody.coordinates import Speed
 from fmusmith_models.multibody.elements import Constraint, Element
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, force_pair, moment_pair
 from fmusmith_models.multibody.shapes import perpendiculars
 
+NEARLY_HALF_A_TURN = 3.0
 Kind = Literal["weld", "revolute", "prismatic", "universal", "spherical", "free"]
 # The numbers of coordinates that a joint may have, and its number of speeds.
 SIZES: dict[Kind, tuple[tuple[int, ...], int]] = {
@@ -122,21 +124,25 @@ class LoopJoint(Joint):
         first, second = perpendiculars(axis)
         held = [first, second] if layout.kind == "prismatic" else eye(3)
         self.constraints = [Constraint(self._label, self._pushing(d, offset), d @ offset) for d in held]
-        # Each pair is a direction of the parent and one of the child that stay at right angles.
+        # Each pair is a direction of the parent and one of the child that keep their angle.
         pairs = {
             "spherical": [],
             "universal": [(axis, layout.axes[-1])] if layout.axes else [],
             "revolute": [(first, axis), (second, axis)],
         }.get(layout.kind, [(first, axis), (second, axis), (first, second)])
         for own, other in pairs:
-            other = frame.express(other, layout.mount)
-            self.constraints.append(Constraint(self._label, self._twisting(cross(other, own)), own @ other, True))
+            turned = frame.express(other, layout.mount)
+            error = own @ turned - (own @ other if layout.kind == "universal" else 0.0)
+            self.constraints.append(Constraint(self._label, self._twisting(cross(turned, own)), error, True))
+        self.requirements: list[tuple[Any, str]] = []
         position, self.drives = [], []
         if layout.kind == "revolute":
             turned = frame.express(first, layout.mount)
             position, self.drives = [atan2(second @ turned, first @ turned)], [self._twisting(axis)]
         elif layout.kind == "prismatic":
             position, self.drives = [axis @ offset], [self._pushing(axis, offset)]
+        elif layout.kind == "spherical":
+            self.drives = [moment_pair(frame, direction, layout.mount) for direction in eye(3)]
         super().__init__(layout, frame, array(position), array([sum(x.power for x in d) for d in self.drives]))
 
     @property
@@ -150,5 +156,17 @@ class LoopJoint(Joint):
         return moment_pair(self.layout.mount, -direction, self.frame)
 
     def actuation(self) -> list[Load]:
-        effort: Scalar = self.effort
-        return [load.times(effort) for drive in self.drives for load in drive]
+        efforts = array([self.effort]).ravel()
+        return [load.times(effort) for effort, drive in zip(efforts, self.drives) for load in drive]
+
+    def position_near(self, middle: Scalar | Vector) -> Scalar | Vector:
+        """An angle that follows from the bodies' attitudes counts no turns."""
+        if self.layout.kind != "revolute":
+            return super().position_near(middle)
+        turned = wrap_angle(self.position - middle)
+        message = (
+            f"{self._label} closes a loop, so it cannot turn half a turn from its spring's rest or between its stops; "
+            "describe it earlier, so that another joint closes the loop"
+        )
+        self.requirements.append((abs(turned) < NEARLY_HALF_A_TURN, message))
+        return middle + turned

@@ -1,10 +1,11 @@
 """Linear systems of signals, solved so that the zeros in them cost nothing."""
 
 import graphlib
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fmusmith.math import Matrix, Vector, array, inv, is_zero, solve, zeros
+from fmusmith.math import Matrix, Scalar, Vector, array, inv, is_zero, solve, where, zeros
 
 # Up to this size an explicit inverse is cheapest, and serves the transpose too.
 SMALL = 3
@@ -14,26 +15,40 @@ class Symmetric:
     """The factors L D L' of a positive definite matrix, of which only the lower triangle is read."""
 
     def __init__(self, matrix: Matrix) -> None:
-        size = len(matrix)
-        self.lower, self.pivots, self.inverses, scaled = zeros((size, size)), zeros(size), zeros(size), zeros(size)
-        for i in range(size):
-            for j in range(i):
-                scaled[j] = matrix[i, j] - _dot(scaled[:j], self.lower[j, :j])
-                self.lower[i, j] = scaled[j] * self.inverses[j]
-            self.pivots[i] = matrix[i, i] - _dot(scaled[:i], self.lower[i, :i])
-            self.inverses[i] = np.nan if is_zero(self.pivots[i]) else 1 / self.pivots[i]
+        rest = mirrored(matrix)
+        entries, left = pattern(rest), list(range(len(rest)))
+        # A pivot that is tiny beside its scale is rounding.
+        self.pivots, self.scales = zeros(len(rest)), matrix.diagonal()
+        self.columns: list[tuple[int, Scalar, dict[int, Scalar]]] = []
+        while left:
+            # The unknown with the fewest neighbours goes first, which keeps most of the zeros.
+            k = left.pop(int(entries[np.ix_(left, left)].sum(axis=1).argmin()))
+            self.pivots[k], others = rest[k, k], [i for i in left if entries[i, k]]
+            inverse = reciprocal(rest[k, k])
+            column = {i: rest[i, k] * inverse for i in others}
+            for j, i in combinations_with_replacement(others, 2):
+                rest[i, j] = rest[j, i] = rest[i, j] - rest[i, k] * column[j]
+            entries[np.ix_(others, others)] = True
+            self.columns.append((k, inverse, column))
 
     def solve(self, right: Vector) -> Vector:
         x = array(right)
-        for i in range(len(x)):
-            x[i] = x[i] - _dot(self.lower[i, :i], x[:i])
-        for i in reversed(range(len(x))):
-            x[i] = x[i] * self.inverses[i] - _dot(self.lower[i + 1 :, i], x[i + 1 :])
+        for k, _, column in self.columns:
+            for i, factor in column.items():
+                x[i] = x[i] - factor * x[k]
+        for k, inverse, column in reversed(self.columns):
+            x[k] = x[k] * inverse - sum(factor * x[i] for i, factor in column.items())
         return x
 
 
-def _dot(a: Vector, b: Vector) -> Vector:
-    return sum(x * y for x, y in zip(a, b))
+def reciprocal(pivot: Scalar) -> Scalar:
+    """A zero is left for the caller to find among the pivots, and to name."""
+    return 0.0 if is_zero(pivot) else 1 / pivot
+
+
+def mirrored(lower: Matrix) -> Matrix:
+    """The symmetric matrix with this lower triangle."""
+    return where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
 
 def pattern(matrix: Matrix) -> Matrix:

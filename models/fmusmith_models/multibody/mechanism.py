@@ -7,11 +7,11 @@ import numpy as np
 
 from fmusmith.errors import InputError, suggest
 from fmusmith.math import Matrix, Scalar, Vector, array, is_zero, norm, rotation_y, zeros
-from fmusmith_models.multibody.bodies import Body, frame_of, triple
+from fmusmith_models.multibody.bodies import Body, frame_of
 from fmusmith_models.multibody.contacts import Contact, Disc, Skid
 from fmusmith_models.multibody.coordinates import Unknowns
-from fmusmith_models.multibody.elements import Constraint
-from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, Y
+from fmusmith_models.multibody.elements import Constraint, Element
+from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, Y, triple
 from fmusmith_models.multibody.joints import SIZES, Joint, Kind, Layout, LoopJoint, TreeJoint, movement
 from fmusmith_models.multibody.shapes import Shape
 from fmusmith_models.multibody.struts import Strut, Tube
@@ -42,8 +42,8 @@ class Mechanism:
     """Each method adds one thing and returns it. Names are for messages, for results and for drawing."""
 
     def __init__(self, gravity: Vector = GRAVITY) -> None:
-        self.gravity = triple(gravity, "gravity")
         self.world = Frame(None)
+        self.world.gravity = triple(gravity, "gravity")
         self.unknowns = Unknowns()
         self.bodies: dict[str, Body] = {}
         self.joints: dict[str, Joint] = {}
@@ -55,6 +55,10 @@ class Mechanism:
     def constraints(self) -> list[Constraint]:
         owners: list[LoopJoint | Contact] = [*self.loops, *self.contacts.values()]
         return [constraint for owner in owners for constraint in owner.constraints]
+
+    @property
+    def elements(self) -> dict[str, Element]:
+        return {**self.joints, **self.struts}
 
     @property
     def loops(self) -> list[LoopJoint]:
@@ -157,7 +161,7 @@ class Mechanism:
         """Free to swing at both ends. The barrel starts at the parent's end, and the rod at the child's."""
         foot = frame_of(parent).fixed(triple(at, f'strut "{name}": at'))
         head = frame_of(child).fixed(triple(child_at, f'strut "{name}": child_at'))
-        _register(dict(self.joints), name, None)
+        _register(self.elements, name, None)
         return _register(self.struts, name, Strut(name, foot, head, barrel, rod, self.unknowns))
 
     def push(
@@ -171,6 +175,7 @@ class Mechanism:
     ) -> None:
         """A load from outside at a point of the body, in world axes unless others are given."""
         point, source = body.fixed(at), frame_of(axes or self.world)
+        force, moment = triple(force, "a force"), triple(moment, "a moment")
         self.loads.append(Load(point, source.express(force, point), source.express(moment, point)))
 
     def _join(
@@ -187,11 +192,11 @@ class Mechanism:
         label = f'joint "{name}"'
         for key in settings.keys() - JointSettings.__annotations__.keys():
             raise InputError(f'{label} has no setting "{key}"; {suggest(key, JointSettings.__annotations__)}')
-        _register(dict(self.struts), name, None)
+        _register(self.elements, name, None)
         mount = frame_of(parent).fixed(triple(settings.get("at", ORIGIN), f"{label}: at"))
         child_at = triple(settings.get("child_at", ORIGIN), f"{label}: child_at")
         layout = Layout(name, kind, mount, [_unit(axis, label) for axis in axes])
-        if isinstance(child, Frame) or child.placed:
+        if not isinstance(child, Body) or child.placed:
             if settings.keys() - {"at", "child_at"}:
                 raise InputError(
                     f"{label} closes a loop, so its motion follows from the other joints'; give it only at and "

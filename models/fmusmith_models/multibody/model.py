@@ -10,6 +10,7 @@ from fmusmith.math import array, substitute
 from fmusmith_models.multibody.assembly import assembled
 from fmusmith_models.multibody.mechanism import Mechanism
 from fmusmith_models.multibody.motion import Motion
+from fmusmith_models.multibody.soundness import demands, refuse_moving_mounts
 
 
 class Multibody(Model):
@@ -24,7 +25,8 @@ class Multibody(Model):
     def move(self) -> Motion:
         """States the derivatives of the joints' states and what the mechanism requires."""
         motion = Motion(described(self))
-        for joint, state, rate in motion.derivatives():
+        derivatives = motion.derivatives()
+        for joint, state, rate in derivatives:
             try:
                 self.der(state, rate)
             except MisuseError:
@@ -32,6 +34,7 @@ class Multibody(Model):
                     f'joint "{joint}": position= and rate= take States that nothing else drives; '
                     "to prescribe its motion, give acceleration= too"
                 ) from None
+        refuse_moving_mounts(motion.mechanism, self.time, [state for _, state, _ in derivatives])
         for holds, message in motion.requirements():
             self.require(holds, message)
         return motion
@@ -50,6 +53,8 @@ class Multibody(Model):
                 setattr(self, name, substitute(getattr(self, name), array([]), array([])))
             seen |= {id(element) for element in np.asarray(getattr(self, name), dtype=object).flat}
         mechanism = described(self)
+        for holds, message in demands(mechanism):
+            self.require(holds, message)
         if not mechanism.constraints:
             return
         assembly = assembled(mechanism)

@@ -58,7 +58,7 @@ class Motion:
         self._values = substitute(
             concatenate([unknowns.q, equations.solved_u, equations.solved_u_dot]),
             array([*unknowns.q, *(speed.symbol for speed in given)]),
-            array([*(coordinate.value for coordinate in unknowns.moving), *(speed.rate for speed in given)]),
+            array([*unknowns.values, *(speed.rate for speed in given)]),
         )
         # A constraint that the layout satisfies by itself has a force that nothing determines; it is taken as zero.
         forces = dict(zip(equations.constraints, self.of(equations.forces)))
@@ -115,8 +115,8 @@ class Motion:
 
     def imu(self, body: str, at: Vector = ORIGIN, rotation: Matrix | None = None) -> Imu:
         """Angular velocity and specific force in the sensor's axes, which are the columns of `rotation`."""
-        frame, mechanism = self._frame(body, at, rotation), self.mechanism
-        felt = specific_force(frame, zeros(3), mechanism.unknowns, mechanism.gravity)
+        frame = self._frame(body, at, rotation)
+        felt = specific_force(frame, zeros(3), self.mechanism.unknowns)
         return Imu(*self.of([frame.angular_velocity, felt]))
 
     @property
@@ -126,7 +126,7 @@ class Motion:
     @property
     def energy(self) -> Scalar:
         """Kinetic, gravitational from the world's origin, and that of the springs."""
-        stored = sum(element.stored for element in self._elements.values())
+        stored = sum(element.stored for element in self.mechanism.elements.values())
         return self.kinetic_energy + self.of(stored + sum(inertia.potential for inertia in self._equations.inertias))
 
     @property
@@ -151,7 +151,7 @@ class Motion:
         for constraint in (c for c in mechanism.constraints if not vanishes(c.error)):
             message = f"{constraint.owner} is out of place; check the sizes, the start and any prescribed motion"
             found.append((abs(constraint.error) < BROKEN, message))
-        found += self._equations.requirements
+        found += self._equations.requirements + [check for joint in mechanism.loops for check in joint.requirements]
         for coordinate in (c for c in mechanism.unknowns.coordinates if c.symbol is None):
             message = f'joint "{coordinate.joint}" moves, but its position is given as a number; give it a State'
             found.append((abs(coordinate.slope) < BROKEN, message))
@@ -159,12 +159,8 @@ class Motion:
         found += [check for own in checks for check in own[:1]] + [check for own in checks for check in own[1:]]
         return list(zip(self.of([holds for holds, _ in found]), (message for _, message in found)))
 
-    @property
-    def _elements(self) -> dict[str, Element]:
-        return {**self.mechanism.joints, **self.mechanism.struts}
-
     def _element(self, name: str) -> Element:
-        return find(self._elements, name, "joint or strut")
+        return find(self.mechanism.elements, name, "joint or strut")
 
     def _frame(self, body: str, at: Vector, rotation: Matrix | None = None) -> Frame:
         return find(self.mechanism.bodies, body, "body").fixed(at, rotation)

@@ -63,7 +63,7 @@ class Scene:
             self._labels.append((name, role, shape.form))
             centre, rotation = frame.locate(shape.centre, frame.world), frame.express(shape.rotation, frame.world)
             rows.append(concatenate([shape.size, centre, rotation.ravel()]))
-        return substitute(array(rows), unknowns.q, array([coordinate.value for coordinate in unknowns.moving]))
+        return substitute(array(rows), unknowns.q, unknowns.values)
 
 
 def _placed(mechanism: Mechanism) -> Iterator[Placed]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fmusmith.math import Scalar, Vector, concatenate, norm
 from fmusmith_models.multibody.bodies import Inertia
-from fmusmith_models.multibody.coordinates import Unknowns
+from fmusmith_models.multibody.coordinates import Unknowns, vanishes
 from fmusmith_models.multibody.elements import Element
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load
 
@@ -33,9 +33,13 @@ class Strut(Element):
         super().__init__(name, length, self.direction @ span_rate)
         self.swing = (span_rate - self.direction * self.rate) * self.per_length
 
-    def inertia(self, unknowns: Unknowns, gravity: Vector) -> Inertia:
+    @property
+    def is_massless(self) -> bool:
+        return vanishes([self.barrel.mass, self.rod.mass])
+
+    def inertia(self, unknowns: Unknowns) -> Inertia:
         """Every point of a tube is an end plus a multiple of the direction, so those three vectors carry it all."""
-        barrel, rod, direction = self.barrel, self.rod, self.direction
+        barrel, rod, direction, gravity = self.barrel, self.rod, self.direction, self.foot.world.gravity
         barrel_moment, rod_moment = barrel.mass * barrel.length / 2, -rod.mass * rod.length / 2
         second_moment = (barrel.mass * barrel.length**2 + rod.mass * rod.length**2) / 3
 

@@ -6,7 +6,8 @@ from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 from fmusmith import Input, InputError, Option, Output, Parameter, Probe, SimulationError, State, linearize, simulate
-from fmusmith.math import array, cos, jacobian, rotation_x, sin
+from fmusmith.math import array, concatenate, cos, jacobian, rotation_x, sin
+from fmusmith.tracing.assemble import assemble
 from fmusmith_models.multibody import Mechanism, Motion, Multibody, Plane, Scene, X, Y, Z, rod_inertia
 from fmusmith_models.rover import Rover
 from support import Fmu
@@ -239,6 +240,114 @@ def test_a_coin_is_put_on_the_ground_and_topples():
     assert np.linalg.eigvals(linearize(Coin).A).real.max() == pytest.approx(np.sqrt(4 * G / 0.5))
 
 
+def pinned(kind, *axes):
+    """A free body, held at the origin by a joint that closes a loop."""
+
+    def describe(mechanism, q, u):
+        top = mechanism.body("top", 1.0, inertia=[2.0, 2.0, 2.0])
+        mechanism.free("loose", mechanism.world, top, position=q, rate=u)
+        return getattr(mechanism, kind)("pin", mechanism.world, top, *axes)
+
+    return describe
+
+
+def test_a_spring_in_a_closing_joint_swings_through_half_a_turn():
+    model = described(lambda *given: pinned("revolute", Z)(*given).spring(8.0, rest=3.0), 6)
+    run = simulate(model(position=[0, 0, 0, 2.7, 0, 0]), 2.0, 0.5)
+    assert run["position"][:, 3] == pytest.approx(3 - 0.3 * np.cos(2 * run.time), abs=1e-5)
+    with pytest.raises(SimulationError, match='joint "pin" closes a loop, so it cannot turn half a turn'):
+        simulate(model(position=[0, 0, 0, 3.0, 0, 0], rate=[0, 0, 0, 0, 0, 10]), 1.0)
+
+
+def test_a_damper_acts_in_a_closing_ball_joint():
+    model = described(lambda *given: pinned("spherical")(*given).damper([2.0, 2.0, 2.0]), 6)
+    run = simulate(model(rate=[0, 0, 0, 0.1, 0.2, 0.3]), 1.0, 0.5)
+    assert run["rate"][-1, 3:] == pytest.approx(np.array([0.1, 0.2, 0.3]) / np.e, rel=1e-5)
+
+
+def test_a_closing_universal_joint_keeps_the_angle_between_its_axes():
+    assert simulate(described(pinned("universal", (X, (1, 1, 0))), 6), 0.1)["position"] == pytest.approx(0, abs=1e-9)
+
+
+def branching(**motion):
+    """Every kind of joint in a tree that forks, with axes, offsets and tensors of no special kind."""
+    mechanism, first = Mechanism(), 0
+    bodies = [mechanism.world]
+    for kind, parent, size, axes in [
+        ("free", 0, 6, []),
+        ("revolute", 1, 1, [(1, 2, 3)]),
+        ("prismatic", 2, 1, [Z]),
+        ("universal", 1, 2, [(X, (0, 1, 1))]),
+        ("spherical", 4, 3, []),
+    ]:
+        at, child_at, com, turn = np.sin(first + np.arange(12) ** 2).reshape(4, 3)
+        bodies.append(mechanism.body(kind, 1.0 + size, com, size * TENSOR))
+        mount = bodies[parent].fixed(at, Rotation.from_rotvec(turn).as_matrix())
+        own = {key: values[first : first + size] for key, values in motion.items()}
+        getattr(mechanism, kind)(kind, mount, bodies[-1], *axes, child_at=child_at, **own)
+        first += size
+    return mechanism
+
+
+def test_a_trees_forward_dynamics_undo_newton_and_euler():
+    position, rate, acceleration = np.random.default_rng(1).uniform(-1, 1, (3, 13))
+
+    def there_and_back(self):
+        driven = Motion(branching(position=self.position, rate=self.rate, acceleration=acceleration))
+        mechanism = branching(position=self.position, rate=self.rate)
+        for name, joint in mechanism.joints.items():
+            joint.actuate(driven.effort(name))
+        motion = Motion(mechanism)
+        return concatenate([motion.acceleration(name) for name in mechanism.joints])
+
+    probe = Probe(described(None, 13), there_and_back)
+    assert probe({"position": position, "rate": rate}) == pytest.approx(acceleration, abs=1e-10)
+
+
+def test_a_chains_equations_grow_in_proportion_to_its_links():
+    def describe(mechanism, q, u):
+        parent = mechanism.world
+        for i in range(len(q)):
+            link = bar(mechanism, f"link {i}", 0.1)
+            mechanism.revolute(f"joint {i}", parent, link, Y, at=[0.1, 0, 0], position=q[i], rate=u[i])
+            parent = link
+
+    short, long = (
+        assemble(described(describe, n)()).routines["derivatives"].function.n_instructions() for n in (5, 10)
+    )
+    assert long < 2.6 * short
+
+
+def test_the_start_has_the_derivatives_of_the_assembled_linkage():
+    linkage = Fmu(FourBar)
+    linkage.slave.setupExperiment()
+    linkage.slave.enterInitializationMode()
+    lengths, slave = linkage.references("lengths"), linkage.slave
+    (slope,) = slave.getDirectionalDerivative(linkage.references("energy"), lengths[1:2], [1.0])
+    shorter, longer = (linkage.set(lengths=[0.1, 0.35 + step, 0.25, 0.3])["energy"] for step in (-1e-6, 1e-6))
+    assert slope == pytest.approx((longer - shorter) / 2e-6, rel=1e-6)
+
+
+def hinged(mechanism, q, u, turn=None, mass=1.0, inertia=(1, 1, 1)):
+    leg = mechanism.body("leg", mass, inertia=inertia)
+    return mechanism.revolute("hip", mechanism.world.fixed(rotation=turn), leg, Z, position=q[0], rate=u[0])
+
+
+@pytest.mark.parametrize(
+    ("describe", "message"),
+    [
+        (lambda *given: hinged(*given, mass=-1.0), "negative mass"),
+        (lambda *given: hinged(*given, inertia=np.triu(TENSOR)), "must be symmetric"),
+        (lambda *given: hinged(*given, turn=np.diag([1, 1, -1])), 'joint "hip": the columns of a rotation'),
+        (lambda *given: hinged(*given).stops(0.2, -0.2, 1e3, 1.0), "low stop is above"),
+        (lambda m, q, u: m.strut("tie", m.world, hinged(m, q, u).frame), 'strut "tie" starts with no length'),
+    ],
+)
+def test_impossible_numbers_are_named_at_the_start(describe, message):
+    with pytest.raises(SimulationError, match=message):
+        simulate(described(describe, 1), 1.0)
+
+
 def unplaced(mechanism, q, u):
     mechanism.revolute("hip", mechanism.body("trunk", 1.0), mechanism.body("leg", 1.0), Z, position=q[0], rate=u[0])
 
@@ -261,6 +370,9 @@ def joined(*inertia, **settings):
         (joined(1, 1, 1, position=lambda q, u: q), 'joint "hip": position= takes 1'),
         (joined(1, 1, 1, position=lambda q, u: 2 * q[0]), 'joint "hip": position= and rate= take States'),
         (joined(1, 1, 1, angle=lambda q, u: q[0]), 'joint "hip" has no setting "angle"'),
+        (joined(1, 1, 1, at=lambda q, u: [q[0], -q[0], 0]), 'joint "hip": its points and axes cannot change'),
+        (lambda *given: hinged(*given, turn=[0, 0, 1.5]), "a rotation is a 3 x 3 matrix"),
+        (lambda m, q, u: m.universal("pin", m.world, hinged(m, q, u).frame, (X, Y)).damper(1), "takes no effort"),
         (lambda mechanism, q, u: None, "nothing in the mechanism can move"),
     ],
 )
