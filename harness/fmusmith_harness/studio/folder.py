@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from fmusmith.errors import InputError
 from fmusmith.export.loading import split_name
 from fmusmith_harness import scenarios
 from fmusmith_harness.scenario import Scenario
-from fmusmith_models.quad.maps import LARGEST_FILE
+from fmusmith_models.quad.maps import table_named_by
 
 BUNDLED = Path(scenarios.__file__).resolve().parent
 MOST_FOLDERS, MOST_LISTED = 500, 200
@@ -87,7 +86,6 @@ def _named_files(scenario: Scenario) -> Iterator[Path]:
     names += [Path(value) for value in values if isinstance(value, str) and value.lower().endswith(TABLES)]
     yield from (Path(os.path.realpath(scenario.path(name))) for name in names if name)
     # Whatever is wrong with the map is explained when it is loaded.
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if scenario.map and (path := scenario.path(scenario.map)).stat().st_size <= LARGEST_FILE:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))["table"]["file"]
-            yield Path(os.path.realpath(path.parent / table))
+    with suppress(InputError):
+        if scenario.map and (table := table_named_by(scenario.path(scenario.map))):
+            yield Path(os.path.realpath(table))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, Field, ValidationError, model_validator
 
 from fmusmith import InputError, read_table
 from fmusmith.errors import suggest
@@ -19,6 +19,8 @@ LARGEST_FILE = 8 << 20
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e7, le=1e7)]
 Size = Annotated[Number, Field(gt=0)]
+# Random obstacles are rounded to the millimetre.
+RandomSize = Annotated[Number, Field(ge=0.002)]
 Circle = tuple[float, float, float]
 
 FORMS = {
@@ -42,8 +44,9 @@ class Map(_Checked):
     border: tuple[Size, Size] = (100.0, 100.0)
     start: tuple[Number, Number, Number]
     goal: tuple[Number, Number]
-    circles: tuple[tuple[Number, Number, Size], ...] = ()
-    boxes: tuple[tuple[Number, Number, Size, Size, Number], ...] = ()
+    # A complaint about each of a million faulty rows would take gigabytes.
+    circles: Annotated[tuple[tuple[Number, Number, Size], ...], FailFast()] = ()
+    boxes: Annotated[tuple[tuple[Number, Number, Size, Size, Number], ...], FailFast()] = ()
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -55,6 +58,11 @@ class Map(_Checked):
     def _check(self) -> Self:
         if len(self.circles) + len(self.boxes) > MOST_OBSTACLES:
             raise InputError(f"a map holds at most {MOST_OBSTACLES} obstacles; join small ones into boxes")
+        for name, (*_, angle) in (("start", self.start), *((f"boxes[{i}]", b) for i, b in enumerate(self.boxes, 1))):
+            # Nobody means several turns and a whole number of radians.
+            if abs(angle) > math.tau and angle.is_integer():
+                radians = f"{math.radians(angle):.6g}"
+                raise InputError(f"the angle {angle:g} of {name} seems to be in degrees; write it as {radians} radians")
         for name, (x, y, *_) in (("start", self.start), ("goal", self.goal)):
             if not (0 < x < self.border[0] and 0 < y < self.border[1]):
                 field = f"[0, {self.border[0]:g}] x [0, {self.border[1]:g}]"
@@ -101,23 +109,11 @@ class Map(_Checked):
 
     @staticmethod
     def load(path: str | Path) -> "Map":
-        path = Path(path)
         try:
-            if path.stat().st_size > LARGEST_FILE:
-                raise InputError(
-                    f"larger than {LARGEST_FILE >> 20} MiB; a map holds {MOST_OBSTACLES} obstacles at most"
-                )
-            fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            table, random = fields.pop("table", None), fields.pop("random", None)
-            loaded = Map(**fields)
-            if table is not None:
-                source = _validated(_Table, "table", table)
-                loaded = loaded.with_table(path.parent / source.file, source.shift, source.select)
+            fields, table = _read(Path(path))
+            random = fields.pop("random", None)
+            loaded = Map(**fields).with_table(**dict(table)) if table else Map(**fields)
             return loaded if random is None else loaded.with_random(**dict(_validated(_Random, "random", random)))
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}; check the path of the map") from None
-        except (UnicodeError, tomllib.TOMLDecodeError) as error:
-            raise InputError(f"{path}: not a TOML file in UTF-8 ({error}); correct it") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -133,7 +129,7 @@ class Map(_Checked):
 
 
 class _Table(_Checked):
-    file: str
+    file: Annotated[str, Field(pattern=r"^\P{Cc}+$")]
     shift: tuple[Number, Number] = (0.0, 0.0)
     select: dict[str, Number] = {}
 
@@ -142,7 +138,7 @@ class _Random(_Checked):
     seed: Annotated[int, Field(ge=0)]
     count: Annotated[int, Field(ge=0, le=2000)] = 45
     gap: Annotated[Number, Field(ge=0)] = 4.0
-    size: tuple[Size, Size] = (2.0, 8.0)
+    size: tuple[RandomSize, RandomSize] = (2.0, 8.0)
 
 
 def random_field(seed: int, count: int = 45, gap: float = 4.0, border: tuple[float, float] = (100.0, 100.0)) -> Map:
@@ -150,6 +146,29 @@ def random_field(seed: int, count: int = 45, gap: float = 4.0, border: tuple[flo
     width, height = border
     start = (0.05 * width, 0.05 * height, math.atan2(height, width))
     return Map(border=border, start=start, goal=(0.95 * width, 0.95 * height)).with_random(seed, count, gap)
+
+
+def table_named_by(path: Path) -> Path | None:
+    """The CSV file that a map file takes obstacles from."""
+    _, table = _read(path)
+    return Path(table.file) if table else None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], _Table | None]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"larger than {LARGEST_FILE >> 20} MiB; a map holds {MOST_OBSTACLES} obstacles at most")
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{error.strerror}; check the path of the map") from None
+    except ValueError as error:
+        raise InputError(f"not a TOML file in UTF-8 ({error}); correct it") from None
+    except RecursionError:
+        raise InputError(f"nested too deeply; write {FORMS['circles']}") from None
+    if "table" not in fields:
+        return fields, None
+    table = _validated(_Table, "table", fields.pop("table"))
+    return fields, table.model_copy(update={"file": str(path.parent / table.file.replace("\\", "/"))})
 
 
 def _plain(value: Any) -> Any:
@@ -173,6 +192,7 @@ def _complaint(error: ValidationError, *within: str) -> str:
     place = str(name) + "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in inner)
     causes = {"missing": "is missing", "extra_forbidden": "is not known", "too_long": "has too many numbers"}
     causes |= {"tuple_type": "must be a list", "model_type": "must be a table"}
+    causes |= {"string_pattern_mismatch": "is empty or holds an escape such as \\t; a path takes /"}
     return (
         f"{place} {causes.get(first['type'], first['msg'].replace('Input should', 'must'))}; write {FORMS[str(name)]}"
     )

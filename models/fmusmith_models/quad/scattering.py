@@ -25,26 +25,33 @@ def scatter(
     uniform = random.Random(seed).uniform
     circles, boxes = list(field.circles), list(field.boxes)
     ends = [(*field.start[:2], 0.0), (*field.goal, 0.0)]
+    # A circle is a box of no size with a rounded edge, so one measure serves both.
+    taken = [((x, y, 0.0, 0.0, 0.0), radius) for x, y, radius in circles + ends] + [(box, 0.0) for box in boxes]
+    x, y, reach = np.pad([(*box[:2], _reach(box, radius)) for box, radius in taken], ((0, count), (0, 0))).T.copy()
     for number in range(count):
-        # A circle is a box of no size with a rounded edge, so one measure serves both.
-        taken = [((x, y, 0.0, 0.0, 0.0), radius) for x, y, radius in circles + ends] + [(box, 0.0) for box in boxes]
-        x, y, reach = np.array([(*box[:2], math.hypot(*box[2:4]) / 2 + radius) for box, radius in taken]).T
+        known = len(taken)
         for _ in range(TRIES_PER_OBSTACLE):
             length, width, angle = uniform(*size), uniform(*size), uniform(0, math.pi)
             sides, radius = ((length, width, angle), 0.0) if number % 2 else ((0.0, 0.0, 0.0), length / 2)
             centre = (uniform(0, field.border[0]), uniform(0, field.border[1]))
             box = (round(centre[0], 2), round(centre[1], 2), round(sides[0], 3), round(sides[1], 3), round(sides[2], 3))
             radius = round(radius, 3)
-            extent = math.hypot(*box[2:4]) / 2 + radius + gap
+            extent = _reach(box, radius) + gap
             if not all(extent <= box[axis] <= field.border[axis] - extent for axis in (0, 1)):
                 continue
-            near = np.flatnonzero(np.hypot(x - box[0], y - box[1]) <= reach + extent)
+            near = np.flatnonzero(np.hypot(x[:known] - box[0], y[:known] - box[1]) <= reach[:known] + extent)
             if all(box_to_box(box, taken[i][0]) > gap + radius + taken[i][1] for i in near):
                 break
         else:
             raise InputError(f"only {number} of {count} random obstacles fit; lower their count, size or gap")
+        taken.append((box, radius))
+        x[known], y[known], reach[known] = box[0], box[1], _reach(box, radius)
         if number % 2:
             boxes.append(box)
         else:
             circles.append((box[0], box[1], radius))
     return tuple(circles), tuple(boxes)
+
+
+def _reach(box: Box, radius: float) -> float:
+    return math.hypot(*box[2:4]) / 2 + radius
