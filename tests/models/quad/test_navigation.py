@@ -125,6 +125,21 @@ def test_a_bundled_scenario_passes_its_checks(name):
     assert result.passed
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "left_behind"),
+    [
+        ("quad-slalom", {"quad.width": 3.0}, ["referee"]),
+        ("quad-field", {"quad.width": 2.0}, ["referee", "navigator"]),
+        ("quad-dead-end", both("quad", "referee", wheelbase=1.0), ["navigator"]),
+        ("quad-reactive", {"laser.max_range": 20.0}, ["navigator"]),
+        ("quad-reactive", {"navigator.width": 1.5}, []),
+    ],
+)
+def test_a_size_changed_in_one_model_alone_fails_a_check(name, settings, left_behind):
+    verdicts = Scenario.load(name).changed(settings, stop=10.0).run().verdicts
+    assert [v.name.split()[1] for v in verdicts if " has the " in v.name and not v.passed] == left_behind
+
+
 def test_a_scenario_refuses_a_start_inside_an_obstacle(tmp_path):
     (tmp_path / "bad.toml").write_text("start = [5, 5, 0]\ngoal = [9, 9]\ncircles = [[5, 5, 1]]")
     with pytest.raises(InputError, match="bad.toml: the start .* inside an obstacle"):
