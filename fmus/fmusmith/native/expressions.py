@@ -1,13 +1,13 @@
 """Writes CasADi routines as C statements over the block of memory.
 
 CasADi's own generator copies every argument and evaluates both sides of a choice. This one reads the slots in place,
-nests what is used once so that a choice costs only the side taken, and moves whatever depends on parameters alone
-into a function that runs when they change.
+evaluates only the side taken, and moves whatever depends on parameters alone into a function that runs when they
+change.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import casadi as ca
 
@@ -15,6 +15,7 @@ from fmusmith.native import literals
 
 LEAF, SELECT = -1, -2
 DEEPEST_NESTING = 40
+DEEPEST_BRANCH = 4
 _FUNCTIONS = (
     "exp log sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh floor ceil fabs erf log1p expm1 "
     "pow fmod remainder atan2 hypot copysign fmin fmax"
@@ -44,6 +45,10 @@ FORMATS = {
 }
 # Cheaper to repeat than to compute ahead of the choice that may not need them.
 REPEATED = (ca.OP_LT, ca.OP_LE)
+# What goes before a choice's condition, for each operand after that.
+SIDES = {ca.OP_IF_ELSE_ZERO: ("",), SELECT: ("", "!")}
+# The conditions and the sides that lead to it, outermost first.
+Branch: TypeAlias = tuple[tuple[int, str], ...]
 
 
 class Graph:
@@ -93,34 +98,54 @@ class Graph:
 
     def statements(self, results: list[int], destinations: Iterable[str], *, hoist: bool = True) -> list[str]:
         """Each destination is assigned as soon as its value is known, so none may be read by the results."""
-        uses = Counter(results)
-        for node in range(max(results, default=-1), -1, -1):
-            operation, operands = self.nodes[node]
-            if uses[node] and operation != LEAF and not (hoist and self.is_fixed[node]):
-                for operand in operands:
-                    uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
+        uses, branches = self._demand(results, hoist=hoist)
         targets: dict[int, list[str]] = {}
         for node, destination in zip(results, destinations, strict=True):
             targets.setdefault(node, []).append(destination)
-        lines: list[str] = []
+        declarations: list[str] = []
+        # The statements of a branch wait here for the choice that takes it.
+        lines: defaultdict[Branch, list[str]] = defaultdict(list)
         code: dict[int, str] = {}
         depth: Counter[int] = Counter()
         for node in sorted(uses):
-            operation, operands = self.nodes[node]
+            (operation, operands), branch = self.nodes[node], branches[node]
             if operation == LEAF:
                 code[node] = operands
             elif hoist and self.is_fixed[node]:
                 code[node] = f"fixed[{self.hoisted.setdefault(node, len(self.hoisted))}]"
             else:
                 arguments = [code[operand] for operand in operands]
+                for side in SIDES.get(operation, ()):
+                    if body := lines.pop((*branch, (operands[0], side)), None):
+                        lines[branch] += [f"if ({side}{arguments[0]}) {{", *(f"    {line}" for line in body), "}"]
                 code[node] = FORMATS[operation].format(*arguments, all=", ".join(arguments))
                 depth[node] = 1 + max(depth[operand] for operand in operands)
                 if (uses[node] > 1 and operation not in REPEATED) or depth[node] > DEEPEST_NESTING:
-                    name = f"a{len(lines)}"
-                    lines.append(f"const double {name} = {code[node]};")
-                    code[node], depth[node] = name, 0
-            lines += [f"{destination} = {code[node]};" for destination in targets.get(node, ())]
-        return lines
+                    declarations += [f"double a{node} = 0.0;"] * bool(branch)
+                    lines[branch].append(f"{'' if branch else 'const double '}a{node} = {code[node]};")
+                    code[node], depth[node] = f"a{node}", 0
+            lines[()] += [f"{destination} = {code[node]};" for destination in targets.get(node, ())]
+        return declarations + lines[()]
+
+    def _demand(self, results: list[int], *, hoist: bool) -> tuple[Counter[int], dict[int, Branch]]:
+        """How often the results use each node, and the innermost branch that holds all those uses."""
+        uses = Counter(results)
+        branches: dict[int, Branch] = dict.fromkeys(results, ())
+        for node in range(max(results, default=-1), -1, -1):
+            operation, operands = self.nodes[node]
+            if uses[node] and operation != LEAF and not (hoist and self.is_fixed[node]):
+                own = branches[node]
+                sides = [(*own, (operands[0], side))[:DEEPEST_BRANCH] for side in SIDES.get(operation, ())]
+                for operand, branch in zip(operands, [own, *sides, own]):
+                    uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
+                    branches[operand] = _common(branches.get(operand, branch), branch)
+        return uses, branches
 
     def hoisted_statements(self) -> list[str]:
         return self.statements(list(self.hoisted), (f"fixed[{i}]" for i in self.hoisted.values()), hoist=False)
+
+
+def _common(first: Branch, second: Branch) -> Branch:
+    while second[: len(first)] != first:
+        first = first[:-1]
+    return first

@@ -75,14 +75,19 @@ def _product(a: Any, b: Any) -> Any:
     return Signal(product, _widest(a, b))
 
 
+def _quotient(a: Any, b: Any) -> Any:
+    """CasADi turns each product with 1 / b back into a division, which is slower and rounds otherwise than written."""
+    return 2 * (0.5 / b) if isinstance(a, float) and a == 1 else a / b
+
+
 def _power(base: Any, exponent: Any) -> Any:
     whole = kind_of(base) is not float and isinstance(exponent, int) and exponent >= 0
     return Signal(sx_of(base) ** sx_of(exponent), int if whole else float)
 
 
 _REAL: dict[Any, Operation] = {
-    np.divide: operator.truediv,
-    np.reciprocal: lambda x: 1 / x,
+    np.divide: _quotient,
+    np.reciprocal: partial(_quotient, 1.0),
     np.sqrt: ca.sqrt,
     np.cbrt: lambda x: ca.sign(x) * ca.fabs(x) ** (1 / 3),
     np.exp: ca.exp,
