@@ -30,7 +30,7 @@ def assembled(mechanism: Mechanism) -> Assembly:
     movable = [i for i, speed in enumerate(speeds) if not speed.keeps_start]
     changes = []
 
-    held, _, matrix = binding([c for c in constraints if not vanishes(jacobian([c.error], q))], u)
+    held, _, matrix = binding([c for c in constraints if not vanishes(jacobian([c.error], q))], unknowns)
     if held and movable:
         errors, matrix = array([constraint.error for constraint in held]), matrix[:, movable]
         weight = weights(held, matrix)
@@ -44,7 +44,7 @@ def assembled(mechanism: Mechanism) -> Assembly:
         values = substitute(better, q, start + floor((values - start) / GRAIN + 0.5) * GRAIN)
         changes += [(old, new) for old, new, stays in zip(start, values, better - q) if not vanishes(stays)]
 
-    held, rates, matrix = binding(constraints, u)
+    held, rates, matrix = binding(constraints, unknowns)
     if held and movable and all(speed.rate is not None for speed in speeds):
         better, matrix = array(u), matrix[:, movable]
         better[movable] += _least_change(matrix, weights(held, matrix), rates, damping=0.0)

@@ -3,8 +3,9 @@
 from typing import Any
 
 from fmusmith.math import Scalar, Vector, array, cross, hypot, maximum, norm
+from fmusmith_models.multibody.coordinates import Unknowns
 from fmusmith_models.multibody.elements import Constraint
-from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, force_pair
+from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, force_pair, moment_pair
 from fmusmith_models.multibody.surfaces import Plane
 
 # A contact force this small, in newtons, is rounding.
@@ -18,19 +19,21 @@ class Contact:
     side: Scalar = 0.0
     radius: Scalar = 0.0
 
-    def __init__(self, name: str, frame: Frame, point: Vector, surface: Plane, x: Scalar) -> None:
-        self.name, self.frame, self.point, self.surface = name, frame, point, surface
-        normal = surface.normal(x)
-        self.up = surface.frame.express(normal, frame)
-        self.gap = (frame.locate(point, surface.frame)[2] - surface.height(x)) * normal[2]
-        self.constraints = [Constraint(f"the {name}", self.along(self.up), self.gap)]
+    def __init__(self, name: str, surface: Plane, push: Load, gap: Scalar) -> None:
+        """`push` is a unit force along the ground's normal, through the point of contact."""
+        self.name, self.frame, self.surface, self.gap = name, push.frame, surface, gap
+        self.constraints = [Constraint(f"the {name}", self.exerted(push), gap)]
         self.normal = self.constraints[0].force
+        self.pushes = [push]
 
-    def along(self, direction: Vector) -> list[Load]:
-        return force_pair(self.frame, self.point, direction, self.surface.frame)
+    def exerted(self, load: Load) -> list[Load]:
+        """With its reaction on the ground."""
+        ground = self.surface.frame
+        return [*force_pair(self.frame, ORIGIN, load.force, ground), *moment_pair(self.frame, load.moment, ground)]
 
     def reaction(self) -> list[Load]:
-        return self.along(self.normal * self.up)
+        forces = (self.normal, self.forward, self.side)
+        return [load for push, force in zip(self.pushes, forces) for load in self.exerted(push.times(force))]
 
     @property
     def friction_needed(self) -> Scalar:
@@ -43,20 +46,27 @@ class Contact:
 
 class Skid(Contact):
     def __init__(self, name: str, frame: Frame, point: Vector, surface: Plane) -> None:
-        super().__init__(name, frame, point, surface, frame.locate(point, surface.frame)[0])
+        place = frame.locate(point, surface.frame)
+        up = surface.frame.express(surface.normal(place[0]), frame)
+        super().__init__(name, surface, Load.at(frame, point, up), surface.clearance(place, place[0]))
 
 
 class Disc(Contact):
     """A thin disc centred on a frame's origin. Its forward direction is axis x normal."""
 
-    def __init__(self, name: str, frame: Frame, axis: Vector, radius: Scalar, surface: Plane) -> None:
+    def __init__(
+        self, name: str, frame: Frame, axis: Vector, radius: Scalar, surface: Plane, unknowns: Unknowns
+    ) -> None:
         self.axis, self.radius = axis, radius
-        x = surface.touching(frame.locate(ORIGIN, surface.frame), frame.express(axis, surface.frame), radius)
-        ahead = cross(axis, surface.frame.express(surface.normal(x), frame))
-        self.ahead = ahead / norm(ahead)
-        super().__init__(name, frame, radius * cross(axis, self.ahead), surface, x)
-        self.left = cross(self.up, self.ahead)
-        self.constraints += [Constraint(f"the {name}", self.along(direction)) for direction in (self.ahead, self.left)]
+        x = surface.touching(frame.locate(ORIGIN, surface.frame), frame.express(axis, surface.frame), radius, unknowns)
+        up = surface.frame.express(surface.normal(x), frame)
+        along = cross(axis, up)
+        ahead = along * (1 / norm(along))
+        gap = surface.clearance(frame.locate(radius * cross(axis, ahead), surface.frame), x)
+        # The moments about the centre are in closed form, which shows that only the forward force turns the disc.
+        super().__init__(name, surface, Load(frame, up, radius * (up @ axis) * ahead), unknowns.rooted(gap))
+        self.pushes += [Load(frame, ahead, -radius * axis), Load(frame, cross(up, ahead), radius * along)]
+        self.constraints += [Constraint(f"the {name}", self.exerted(push)) for push in self.pushes[1:]]
         self.forward, self.side = (constraint.force for constraint in self.constraints[1:])
 
     def share_side_force(self, other: "Disc") -> None:
@@ -65,9 +75,6 @@ class Disc(Contact):
         self.constraints.append(total := Constraint(f"the {self.name}", halves))
         loads = maximum(array([self.normal, other.normal]), NO_FORCE)
         self.side, other.side = total.force * loads / loads.sum()
-
-    def reaction(self) -> list[Load]:
-        return self.along(self.normal * self.up + self.forward * self.ahead + self.side * self.left)
 
     def requirements(self) -> list[tuple[Any, str]]:
         friction = self.surface.friction

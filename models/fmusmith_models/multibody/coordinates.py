@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmusmith.math import Scalar, Vector, array, directional, is_zero, symbols
+from fmusmith.math import Scalar, Vector, array, directional, is_zero, substitute, symbols
 
 
 @dataclass(eq=False)
@@ -36,10 +36,22 @@ class Coordinate:
         return self.value if self.symbol is None else self.symbol
 
 
+class Root(NamedTuple):
+    """A symbol that stands for the `value` at which `miss` is zero. Both follow from the coordinates.
+
+    Its rate comes from `miss`, at a fraction of the cost of differentiating the iterations that find the value.
+    """
+
+    symbol: Scalar
+    miss: Scalar
+    value: Scalar
+
+
 @dataclass
 class Unknowns:
     coordinates: list[Coordinate] = field(default_factory=list)
     speeds: list[Speed] = field(default_factory=list)
+    roots: list[Root] = field(default_factory=list)
 
     @property
     def moving(self) -> list[Coordinate]:
@@ -79,6 +91,18 @@ class Unknowns:
     def rate_of(self, values: Any) -> Any:
         """The time derivative of each element."""
         return directional(values, array([*self.q, *self.u]), array([*self.q_dot, *self.u_dot]))
+
+    def drift_of(self, values: Any) -> Any:
+        """The time derivative at constant speeds, of what may hold roots."""
+        rates = [-self.rate_of(root.miss) / directional(root.miss, [root.symbol], [1.0]) for root in self.roots]
+        unknowns = array([*self.q, *(root.symbol for root in self.roots)])
+        return self.rooted(directional(values, unknowns, array([*self.q_dot, *rates])))
+
+    def rooted(self, values: Any) -> Any:
+        """With each root's value in place of its symbol."""
+        if not self.roots:
+            return values
+        return substitute(values, [root.symbol for root in self.roots], [root.value for root in self.roots])
 
 
 def vanishes(values: Any) -> bool:

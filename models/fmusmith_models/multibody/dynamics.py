@@ -12,7 +12,7 @@ from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Vector, array, concatenate, directional, eye, jacobian, substitute, zeros
 from fmusmith_models.multibody.articulated import Articulated
 from fmusmith_models.multibody.bodies import Body
-from fmusmith_models.multibody.coordinates import Speed, vanishes
+from fmusmith_models.multibody.coordinates import Speed, Unknowns, vanishes
 from fmusmith_models.multibody.elements import Constraint
 from fmusmith_models.multibody.frames import Load, gathered
 from fmusmith_models.multibody.joints import TreeJoint
@@ -54,10 +54,10 @@ class Equations:
         tree = [joint for joint in mechanism.joints.values() if isinstance(joint, TreeJoint) and joint.speeds]
         self.r = concatenate([joint.shortfall(totals[joint.frame]) for joint in tree])
 
-        self.constraints, self.rates, self.A = binding(mechanism.constraints, self.u)
+        self.constraints, self.rates, self.A = binding(mechanism.constraints, self.unknowns)
         q = self.unknowns.q
         self.errors = array([0.0 if vanishes(jacobian([c.error], q)) else c.error for c in self.constraints])
-        self.gamma = directional(self.rates, q, self.unknowns.q_dot)
+        self.gamma = self.unknowns.drift_of(array([constraint.rate for constraint in self.constraints]))
         self.free = [i for i, s in enumerate(self.speeds) if s.rate is not None and s.acceleration is None]
         self.dependent = [i for i, s in enumerate(self.speeds) if s.rate is None]
         self.prescribed = array([0.0 if s.acceleration is None else s.acceleration for s in self.speeds])
@@ -93,10 +93,10 @@ class Equations:
             self.requirements.append((abs(slip) < BROKEN, f"{constraint.owner} cannot follow the motion; {remedy}"))
 
 
-def binding(constraints: list[Constraint], u: Vector) -> tuple[list[Constraint], Vector, Matrix]:
+def binding(constraints: list[Constraint], unknowns: Unknowns) -> tuple[list[Constraint], Vector, Matrix]:
     """Those that the tree of joints does not satisfy by its very layout, with their rates and their matrix."""
-    rates = array([constraint.rate for constraint in constraints])
-    matrix = jacobian(rates, u)
+    rates = unknowns.rooted(array([constraint.rate for constraint in constraints]))
+    matrix = jacobian(rates, unknowns.u)
     rows = [i for i, row in enumerate(matrix) if not vanishes(row)]
     return [constraints[i] for i in rows], rates[rows], matrix[rows]
 

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fmusmith.math import Matrix, Scalar, Vector, array, inv, is_zero, solve, where, zeros
+from fmusmith.math import Matrix, Scalar, Vector, array, inv, is_zero, where, zeros
 
 # Up to this size an explicit inverse is cheapest, and serves the transpose too.
 SMALL = 3
@@ -101,5 +101,7 @@ def _by_blocks(matrix: Matrix, order: list[list[int]], right: Vector, *, transpo
         if len(block) <= SMALL:
             x[block] = (inv(square).T if transposed else inv(square)) @ rest
         else:
-            x[block] = solve(square.T if transposed else square, rest)
+            # The normal equations need no pivoting, keep the zeros, and serve the transpose too.
+            factors = Symmetric(square.T @ square)
+            x[block] = square @ factors.solve(rest) if transposed else factors.solve(square.T @ rest)
     return x

@@ -128,12 +128,12 @@ class Mechanism:
         across, axial = (mass * radius**2 / 4, mass * radius**2 / 2) if inertia is None else inertia
         body = self.body(name, mass, inertia=[across, axial, across])
         joint = self._join(name, "revolute", parent, body, [Y], settings, hub=True)
-        _register(self.contacts, name, Disc(name, joint.frame, array(Y), radius, surface))
+        _register(self.contacts, name, Disc(name, joint.frame, array(Y), radius, surface, self.unknowns))
         return joint
 
     def disc(self, name: str, body: Body, surface: Plane, radius: Scalar, axis: Vector, at: Vector = ORIGIN) -> Contact:
         """A thin rim on any body, which rolls without slip."""
-        disc = Disc(name, body.fixed(at), _unit(axis, f'disc "{name}"'), radius, surface)
+        disc = Disc(name, body.fixed(at), _unit(axis, f'disc "{name}"'), radius, surface, self.unknowns)
         return _register(self.contacts, name, disc)
 
     def axle(self, left: str, right: str) -> None:

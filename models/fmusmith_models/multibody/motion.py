@@ -67,7 +67,7 @@ class Motion:
 
     def of(self, expression: Any) -> Any:
         """The value of any expression in the positions and rates of the mechanism's joints and struts."""
-        return substitute(array(expression), self._symbols, self._values)
+        return substitute(self.mechanism.unknowns.rooted(array(expression)), self._symbols, self._values)
 
     def position(self, name: str) -> Scalar | Vector:
         """Of a joint; or the length of a strut."""

@@ -1,11 +1,12 @@
 """The ground: a plane, or a profile of straight segments with rounded corners."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith.math import Matrix, Scalar, Vector, array, clip, directional, maximum, norm, sqrt, substitute, symbols
+from fmusmith.math import Matrix, Scalar, Vector, array, directional, maximum, sqrt, substitute, symbols, where
+from fmusmith_models.multibody.coordinates import Root, Unknowns
 from fmusmith_models.multibody.frames import Frame
 
 MOST_POINTS = 16
@@ -31,15 +32,33 @@ class Plane:
 
     def normal(self, x: Scalar) -> Vector:
         slope = self.slope(x)
-        return array([-slope, 0.0, 1.0]) / sqrt(1 + slope**2)
+        return array([-slope, 0.0, 1.0]) * (1 / sqrt(1 + slope**2))
 
-    def touching(self, centre: Vector, axis: Vector, radius: Scalar) -> Scalar:
+    def clearance(self, point: Vector, x: Scalar) -> Scalar:
+        """Of a point above the surface at x, along the normal."""
+        return (point[2] - self.height(x)) * self.normal(x)[2]
+
+    def touching(self, centre: Vector, axis: Vector, radius: Scalar, unknowns: Unknowns) -> Scalar:
         """The x at which a disc's rim is nearest, where that matters."""
         return 0.0
 
     def demands(self, radius: Scalar) -> list[tuple[Any, str]]:
         """What must hold for a disc of this radius to have one point of contact."""
         return []
+
+
+class _Corner(NamedTuple):
+    x: Scalar
+    z: Scalar
+    slope_before: Scalar
+    bend: Scalar
+    width: Scalar
+    per_width: Scalar
+
+    def share(self, x: Scalar) -> Scalar:
+        """How much of it lies before x."""
+        share = (x - self.x) * self.per_width + 0.5
+        return where(share < 0, 0.0, where(share > 1, 1.0, share))
 
 
 class Profile(Plane):
@@ -61,31 +80,40 @@ class Profile(Plane):
         self.bends = self.slopes[1:] - self.slopes[:-1]
         self.widths = array([maximum(1.5 * corner_radius * abs(bend), 1e-6) for bend in self.bends])
 
-    def _corners(self, x: Scalar) -> list[tuple[Scalar, Scalar, Scalar, Scalar]]:
-        """For each: its change of slope, its width, the distance past its middle, and the share of it passed."""
-        return [
-            (bend, width, x - middle, clip((x - middle) * (1 / width) + 0.5, 0.0, 1.0))
-            for bend, width, middle in zip(self.bends, self.widths, self.points[1:, 0])
-        ]
+    def _corner(self, x: Scalar) -> _Corner:
+        """The last that begins before x, or else the first; a profile with none gets one that does not bend."""
+        corners = list(map(_Corner, *self.points[1:].T, self.slopes, self.bends, self.widths, 1 / self.widths))
+        found, *later = corners or [_Corner(self.points[0, 0], self.points[0, 1], self.slopes[0], 0.0, 1.0, 1.0)]
+        for corner in later:
+            found = _Corner(*where(x > corner.x - corner.width / 2, array(corner), array(found)))
+        return found
 
     def height(self, x: Scalar) -> Scalar:
-        return (self.points[0, 1] + self.slopes[0] * (x - self.points[0, 0])) + sum(
-            bend * (width * share**3 * (1 - share / 2) + maximum(past - width / 2, 0.0))
-            for bend, width, past, share in self._corners(x)
-        )
+        corner = self._corner(x)
+        past, share = x - corner.x, corner.share(x)
+        rounding = where(share < 1, corner.width * share**3 * (1 - share / 2), past)
+        return corner.z + corner.slope_before * past + corner.bend * rounding
 
     def slope(self, x: Scalar) -> Scalar:
-        return self.slopes[0] + sum(bend * share**2 * (3 - 2 * share) for bend, _, _, share in self._corners(x))
+        corner = self._corner(x)
+        share = corner.share(x)
+        return corner.slope_before + corner.bend * share**2 * (3 - 2 * share)
 
-    def touching(self, centre: Vector, axis: Vector, radius: Scalar) -> Scalar:
+    def touching(self, centre: Vector, axis: Vector, radius: Scalar, unknowns: Unknowns) -> Scalar:
+        def miss_at(x: Scalar) -> Scalar:
+            slope = self.slope(x)
+            lean = axis[2] - slope * axis[0]
+            return x - centre[0] - radius * (slope + lean * axis[0]) * (1 / sqrt(1 + slope**2 - lean**2))
+
         unknown = symbols("x", 1)
-        normal = array([-self.slope(unknown[0]), 0.0, 1.0])
-        up = normal - (normal @ axis) * axis
-        miss = unknown[0] - centre[0] + radius * up[0] / norm(up)
-        better, x = unknown[0] - miss / directional(miss, unknown, [1.0]), centre[0]
+        miss, x = miss_at(unknown[0]), centre[0]
+        better = unknown[0] - miss / directional(miss, unknown, [1.0])
         for _ in range(NEWTON_STEPS):
             x = substitute(better, unknown, [x])
-        return x
+        corner = self._corner(centre[0] + radius)
+        is_straight = abs(centre[0] - corner.x) > corner.width / 2 + radius
+        unknowns.roots.append(Root(unknown[0], miss, where(is_straight, centre[0] - miss_at(centre[0]), x)))
+        return unknown[0]
 
     def demands(self, radius: Scalar) -> list[tuple[Any, str]]:
         reach = array([0.0, *self.widths, 0.0]) / 2
