@@ -36,6 +36,10 @@ class Board:
         self.values = block[p.HEADER_SIZE : p.HEADER_SIZE + slots]
         self.rows = block[p.HEADER_SIZE + slots :].reshape(self.capacity, width)
 
+    def leave_file(self) -> None:
+        """Windows cannot delete a file that is still mapped."""
+        self.header, self.values, self.rows = self.header.copy(), self.values.copy(), self.rows[:0].copy()
+
 
 @dataclass
 class Reply:

@@ -40,8 +40,16 @@ class Host:
 def _answer(target: Any, request: tuple[str, tuple[Any, ...]]) -> tuple[bool, Any]:
     try:
         return True, getattr(target, request[0])(*request[1])
+    except OSError as error:
+        # On Windows, ctypes turns a crash into this error, with no code or with that of the processor's exception.
+        is_crash = sys.platform == "win32" and (error.errno is None or (error.winerror or 0) < 0)
+        return False, _crash(str(error).removeprefix("exception: ")) if is_crash else error
     except Exception as error:
         return False, error
+
+
+def _crash(how: str | None) -> Lost:
+    return Lost(f"it crashed ({how}); report this to its maker, with `fmusmith check`")
 
 
 class _Remote(Host):
@@ -130,7 +138,7 @@ class ProcessHost(_Remote):
 
     def __init__(self, cls: type, *, may_fork: bool = False) -> None:
         super().__init__()
-        command = [sys.executable, "-P", "-m", __name__, cls.__module__, cls.__name__]
+        command = [sys.executable, "-P", "-c", f"import {__name__} as hosts; hosts.main()", cls.__module__, cls.__name__]
         # The work is many small arrays, for which a pool of BLAS threads only costs start-up time.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -145,9 +153,10 @@ class ProcessHost(_Remote):
     def _listen(self) -> None:
         with self.process.stdout as stream:
             _forward(stream, self.answers.put)
+        # It is still there if what it sent could not be read.
+        self.process.kill()
         code = self.process.wait()
-        how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        self.answers.put((False, Lost(f"it crashed ({how}); report this to its maker, with `fmusmith check`")))
+        self.answers.put((False, _crash(signal.strsignal(-code) if code < 0 else f"exit status {code}")))
 
     def send(self, request: tuple[str, tuple[Any, ...]]) -> None:
         if self.listener.ident is None:
@@ -169,7 +178,7 @@ class ProcessHost(_Remote):
 
 
 def _forward(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
-    with suppress(EOFError, pickle.UnpicklingError, OSError):
+    with suppress(Exception):
         while True:
             deliver(pickle.load(stream))
 
@@ -197,5 +206,5 @@ def _serve(cls: type, reading: int, writing: int) -> None:
         outgoing.flush()
 
 
-if __name__ == "__main__":
+def main() -> None:
     _serve(getattr(importlib.import_module(sys.argv[1]), sys.argv[2]), os.dup(0), os.dup(1))

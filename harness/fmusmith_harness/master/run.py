@@ -46,6 +46,7 @@ def started(plan: Plan, keep: Callable[[Block], None]) -> Iterator["Run"]:
         # The time that a process takes to start is no part of the run's timeout.
         host.call("load_loop")
         run = Run(plan, host, folder, keep, Board(plan, folder / "board" if isolated else None))
+        stack.callback(run.board.leave_file)
         try:
             yield run
         finally:
