@@ -218,18 +218,25 @@ def idioms(x, square, n):
     square += square.T
     x[1:] += x[:-1]
     motion = np.array([[1, 0.1], [0, 1]]) @ np.diag([0.5, 2.0]) @ fm.array([[1, 0], [x[0], 1]])
-    return np.concatenate([square.ravel(), motion.ravel(), np.hstack([x[1:], [1.0 if ~(n > 0) else 0.0]])])
+    lengths = np.linalg.norm(motion, axis=1)
+    return np.concatenate([square.ravel(), motion.ravel(), lengths, np.hstack([x[1:], [1.0 if ~(n > 0) else 0.0]])])
 
 
 def test_numpys_idioms_mean_what_they_mean_in_numpy(backend):
-    class Idioms(Algorithm):
+    class Base(Algorithm):
         n = Input(1)
-        y = Output(size=11)
-        power = Output()
+        y = Output(size=13)
 
         @every(1.0)
         def sample(self):
             self.y = idioms(np.ones(3), np.array([[1.0, 2.0], [3.0, 4.0]]), self.n)
+
+    class Idioms(Base):
+        power = Output()
+
+        @every(1.0)
+        def sample(self):
+            Base.sample(self)
             self.power = 2**self.n + 6 // self.n
 
     fmu = Fmu(Idioms, backend).start().step(1.0)

@@ -151,6 +151,8 @@ def _entry(method: AlgorithmMethod) -> Any:
     for name, where in found.stored_on_self.items():
         if name not in part.variables:
             raise InputError(f"{where}: a native FMU keeps only declared variables; make {name} a State")
+    for code in (code for code in found.codes if "super" in code.co_names):
+        raise InputError(f"{place_of(code)}: super() does not compile; name the class, as in Base.{code.co_name}(self)")
     scope = {"new": structref.new, "Self": _self_type(part), "method": jit(function), "np": np}
     scope |= {"cast": _cast, "text": _text, "put_back": _put_back}
     loads, stores = ["self = new(Self)", "self.time = time"], []

@@ -35,6 +35,10 @@ def _is_sequence(kind: Any) -> bool:
     return isinstance(kind, types.List | types.BaseTuple)
 
 
+def _is_left_out(kind: Any) -> bool:
+    return kind is None or isinstance(kind, types.Omitted | types.NoneType)
+
+
 @by_types
 def array(values: Any) -> Function:
     def of_rows(values: Any) -> Any:
@@ -79,7 +83,7 @@ def concatenate(pieces: Any) -> Function:
 
 @by_types
 def where(condition: Any, if_true: Any = None, if_false: Any = None) -> Function:
-    if if_true is None or isinstance(if_true, types.Omitted):
+    if _is_left_out(if_true):
         return lambda condition, if_true=None, if_false=None: np.nonzero(condition)
     if any(isinstance(kind, types.Array) or _is_sequence(kind) for kind in (condition, if_true, if_false)):
         return lambda condition, if_true=None, if_false=None: np.where(condition, lift(if_true), lift(if_false))
@@ -172,12 +176,17 @@ def det(matrix: Any) -> Any:
     return 0.0 if np.isnan(determinant) and np.isfinite(lift(matrix)).all() else determinant
 
 
-@compiled
-def norm(vector: Any) -> Any:
-    total = 0.0
-    for value in lift(vector).flat:
-        total += value * value
-    return np.sqrt(total)
+@by_types
+def norm(values: Any, ord: Any = None, axis: Any = None) -> Function:
+    def of_all(values: Any, ord: Any = None, axis: Any = None) -> Any:
+        total = 0.0
+        for value in lift(values).flat:
+            total += value * value
+        return np.sqrt(total)
+
+    if not _is_left_out(ord):
+        refuse("norm compiles without ord; for another norm, use abs with sum or max")
+    return of_all if _is_left_out(axis) else lambda values, ord=None, axis=None: np.sqrt((lift(values) ** 2).sum(axis))
 
 
 @by_types

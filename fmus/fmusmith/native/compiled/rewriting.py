@@ -13,6 +13,7 @@ import numba
 from numba.core import compiler, compiler_machinery, ir, ir_utils, untyped_passes
 
 from fmusmith.errors import place_of
+from fmusmith.language.model import Model
 from fmusmith.language.reach import is_helper
 from fmusmith.native.compiled import library, lowering
 
@@ -98,6 +99,9 @@ class _Rewriter:
             self.known[target] = getattr(owner, value.attr, None)
             if is_constant(self.known[target]):
                 return ir.Global(value.attr, self.known[target], self.loc)
+        if inspect.isclass(self.known.get(target)) and issubclass(self.known[target], Model):
+            # Numba has no type for it, and in Base.method(self) it only leads to the function.
+            return ir.Const(None, self.loc)
         replacement = _replacement(self.known.get(target))
         return value if replacement is None else ir.Global(replacement.__name__, replacement, self.loc)
 
