@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from scipy.spatial.transform import Rotation
 
-from fmusmith import Input, Model, Output, simulate
+from fmusmith import Input, Model, Output, State, simulate
 from fmusmith import math as fm
 from support import Fmu
 
@@ -52,6 +52,50 @@ def test_random_expressions_agree_between_native_python_and_numpy(forest, seed):
             assert fmu.step(1.0, u=u)["y"] == pytest.approx(
                 [float(evaluate(tree, u)) for tree in forest], rel=1e-11, abs=1e-12
             )
+
+
+def test_work_that_is_shared_inside_and_between_the_sides_of_choices_is_right():
+    picks = np.random.default_rng(5)
+    recipe = list(zip(picks.geometric(0.2, (400, 3)).tolist(), picks.integers(8, size=400).tolist()))
+
+    def tangle(u):
+        pool = [*u]
+        for ages, kind in recipe:
+            a, b, c = (pool[-min(age, len(pool))] for age in ages)
+            pool.append(fm.where([*u, a][kind] > 0.1, b, c) if kind < 4 else np.sin(a + 2 * b) * 0.6 - 0.4 * c)
+        return pool[40::40]
+
+    class Tangle(Model):
+        u = Input(0.0, size=3)
+        y = Output(size=10)
+
+        def equations(self):
+            self.y = tangle(self.u)
+
+    fmu = Fmu(Tangle).start()
+    for u in np.random.default_rng(6).normal(0, 1, (100, 3)):
+        assert fmu.step(1.0, u=u)["y"] == pytest.approx(tangle(u), abs=1e-10)
+
+
+def test_an_iteration_solves_keplers_equation_and_has_its_derivative(backend):
+    class Orbit(Model):
+        solver = "stiff"
+        eccentricity = Input(0.4)
+        anomaly = Output()
+        area = State(0.0, output=True)
+
+        def equations(self):
+            guess = fm.symbols("guess", 1)
+            miss = guess - self.eccentricity * fm.sin(guess) - self.time
+            (self.anomaly,) = fm.iterate(guess - miss / (1 - self.eccentricity * fm.cos(guess)), guess, [self.time], 6)
+            self.der(self.area, 1 / (1 - self.eccentricity * fm.cos(self.anomaly)))
+
+    fmu = Fmu(Orbit, backend).start().step(1.0)
+    anomaly = optimize.brentq(lambda x: x - 0.4 * np.sin(x) - 1, 0, 3, xtol=1e-15)
+    assert fmu["anomaly"] == pytest.approx(anomaly, abs=1e-13) and fmu["area"] == pytest.approx(anomaly, abs=1e-6)
+    if backend == "native":
+        slope = fmu.slave.getDirectionalDerivative(fmu.references("anomaly"), fmu.references("eccentricity"), [1.0])
+        assert slope == pytest.approx([np.sin(anomaly) / (1 - 0.4 * np.cos(anomaly))], abs=1e-12)
 
 
 MATRIX = np.array([[0, 2, 1, 0.5], [3, 0, 0, 1], [1, 0, 4, 2], [0, 1, 1, 0]])

@@ -3,7 +3,7 @@
 from math import inf, pi
 
 from fmusmith.math.arrays import Matrix, Scalar, Vector, array, concatenate, diag, eye, outer, stack, zeros
-from fmusmith.math.calculus import directional, is_zero, jacobian, substitute, symbols
+from fmusmith.math.calculus import directional, is_zero, iterate, jacobian, substitute, symbols
 from fmusmith.math.elementary import (
     acos,
     asin,
@@ -75,6 +75,7 @@ __all__ = [
     "interp2",
     "inv",
     "is_zero",
+    "iterate",
     "jacobian",
     "log",
     "log10",

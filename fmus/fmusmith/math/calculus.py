@@ -28,6 +28,20 @@ def substitute(values: Any, unknowns: Vector, replacements: Vector) -> Any:
     return from_sx(ca.substitute(column(values), column(unknowns), column(replacements)), np.shape(values))
 
 
+def iterate(better: Vector, unknowns: Vector, start: Vector, count: int) -> Vector:
+    """`count` times over, the values so far take the place of the symbols `unknowns` in `better`.
+
+    Unlike a loop around `substitute`, this compiles `better` only once. No jump inside it is located in time.
+    """
+    own, expression = column(unknowns), ca.cse(column(better))
+    hashes = {symbol.element_hash() for symbol in own.nonzeros()}
+    others = ca.vertcat(ca.SX(0, 1), *(s for s in ca.symvar(expression) if s.element_hash() not in hashes))
+    step, values = ca.Function("step", [own, others], [expression], {"never_inline": True}), column(start)
+    for _ in range(count):
+        values = step(values, others)
+    return from_sx(values, np.shape(start))
+
+
 def is_zero(value: Scalar) -> bool:
     """Whether it is zero whatever the signals are."""
     return bool(ca.SX(sx_of(value)).is_zero())

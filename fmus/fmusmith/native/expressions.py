@@ -6,14 +6,15 @@ change.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
+from itertools import accumulate, chain, repeat
 from typing import Any, TypeAlias
 
 import casadi as ca
 
 from fmusmith.native import literals
 
-LEAF, SELECT = -1, -2
+LEAF, SELECT, ELEMENT = -1, -2, -3
 DEEPEST_NESTING = 40
 DEEPEST_BRANCH = 4
 _FUNCTIONS = (
@@ -42,6 +43,7 @@ FORMATS = {
     ca.OP_OR: "(double)({0} || {1})",
     ca.OP_IF_ELSE_ZERO: "({0} ? {1} : 0.0)",
     SELECT: "({0} ? {1} : {2})",
+    ELEMENT: "{0}[{1}]",
 }
 # Cheaper to repeat than to compute ahead of the choice that may not need them.
 REPEATED = (ca.OP_LT, ca.OP_LE)
@@ -60,25 +62,51 @@ class Graph:
         self.numbers: dict[tuple[int, Any], int] = {}
         self.is_fixed: list[bool] = []
         self.hoisted: dict[int, int] = {}
+        # The name and the statements of each function that the routines call.
+        self.callees: dict[str, tuple[str, list[str]]] = {}
 
     def add(self, function: Any, extra: str) -> list[int]:
         """The nodes of the routine's results. `extra` formats an index into its fourth argument."""
+
+        def leaf(argument: int, index: int) -> int:
+            name = ("time", "v[{}]", "x[{}]", extra)[argument].format(index)
+            return self._node(LEAF, name, argument == 1 and index in self.parameter_slots)
+
+        return self._read(function, leaf)
+
+    def _read(self, function: Any, leaf: Callable[[int, int], int]) -> list[int]:
         registers: dict[int, int] = {}
-        results = [0] * function.nnz_out(0)
+        results = [[0] * function.nnz_out(index) for index in range(function.n_out())]
+        instructions = function.instructions_sx() if function.find_functions(0) else None
         for k in range(function.n_instructions()):
             operation, inputs = function.instruction_id(k), function.instruction_input(k)
-            output = function.instruction_output(k)[-1]
+            outputs = function.instruction_output(k)
             if operation == ca.OP_OUTPUT:
-                results[output] = registers[inputs[0]]
+                results[outputs[0]][outputs[1]] = registers[inputs[0]]
             elif operation == ca.OP_CONST:
-                registers[output] = self._node(LEAF, literals.number(function.instruction_constant(k)), True)
+                registers[outputs[0]] = self._node(LEAF, literals.number(function.instruction_constant(k)), True)
             elif operation == ca.OP_INPUT:
-                name = ("time", "v[{}]", "x[{}]", extra)[inputs[0]].format(inputs[1])
-                registers[output] = self._node(LEAF, name, inputs[0] == 1 and inputs[1] in self.parameter_slots)
+                registers[outputs[0]] = leaf(*inputs)
+            elif operation == ca.OP_CALL:
+                assert instructions is not None
+                callee = self._node(LEAF, self._define(instructions[k].which_function()), True)
+                size = self._node(LEAF, str(len(outputs)), True)
+                call = self._node(ca.OP_CALL, (callee, size, *(registers[i] for i in inputs)), False)
+                for index, output in enumerate(outputs):
+                    registers[output] = self._node(ELEMENT, (call, self._node(LEAF, str(index), True)), False)
             else:
                 operation, operands = self._simplified(operation, tuple(registers[i] for i in inputs))
-                registers[output] = self._node(operation, operands, all(self.is_fixed[o] for o in operands))
-        return results
+                registers[outputs[0]] = self._node(operation, operands, all(self.is_fixed[o] for o in operands))
+        return [node for nodes in results for node in nodes]
+
+    def _define(self, callee: Any) -> str:
+        """The name of a C function from one array of all its arguments to one of all its results."""
+        if (key := callee.serialize()) not in self.callees:
+            firsts = [0, *accumulate(callee.nnz_in(index) for index in range(callee.n_in()))]
+            results = self._read(callee, lambda argument, i: self._node(LEAF, f"in[{firsts[argument] + i}]", False))
+            body = self.statements(results, (f"out[{i}]" for i in range(len(results))), hoist=False)
+            self.callees[key] = f"model_iteration_{len(self.callees)}", body
+        return self.callees[key][0]
 
     def _node(self, operation: int, operands: Any, is_fixed: bool) -> int:
         if (operation, operands) not in self.numbers:
@@ -113,6 +141,13 @@ class Graph:
                 code[node] = operands
             elif hoist and self.is_fixed[node]:
                 code[node] = f"fixed[{self.hoisted.setdefault(node, len(self.hoisted))}]"
+            elif operation == ca.OP_CALL:
+                callee, size, *arguments = (code[operand] for operand in operands)
+                declarations.append(f"double a{node}[{size}];")
+                lines[branch].append(
+                    f"{{ const double given[] = {{{', '.join(arguments)}}}; {callee}(given, a{node}); }}"
+                )
+                code[node] = f"a{node}"
             else:
                 arguments = [code[operand] for operand in operands]
                 for side in SIDES.get(operation, ()):
@@ -136,7 +171,7 @@ class Graph:
             if uses[node] and operation != LEAF and not (hoist and self.is_fixed[node]):
                 own = branches[node]
                 sides = [(*own, (operands[0], side))[:DEEPEST_BRANCH] for side in SIDES.get(operation, ())]
-                for operand, branch in zip(operands, [own, *sides, own]):
+                for operand, branch in zip(operands, chain([own], sides, repeat(own))):
                     uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
                     branches[operand] = _common(branches.get(operand, branch), branch)
         return uses, branches

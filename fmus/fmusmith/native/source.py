@@ -22,6 +22,8 @@ AT_TRIAL = "time, m->values, FIXED(m), x"
 AT_PRESENT = "m->time, m->values, FIXED(m), m->values + FIRST_STATE"
 # A compiler's time grows faster than the length of a function, so long routines are cut by their results.
 RESULTS_PER_FUNCTION = 128
+# In statements, of a function that no step calls. Optimising a mechanism's directional derivatives doubles its build.
+LONGEST_OPTIMISED = 1000
 
 
 def c_source(program: Program, guid: str) -> str:
@@ -138,6 +140,10 @@ class _Functions:
             "int64_t stepper_prepare(Memory *m)",
             ["double out[1];", "hoist(m->values, FIXED(m));", *checks, "return (int64_t)out[0];"],
         )
+        self.definitions[:0] = [
+            _function(f"APART void {name}(const double *__restrict in, double *__restrict out)", body)
+            for name, body in self.graph.callees.values()
+        ]
 
     def define(self, signature: str, lines: Iterable[str]) -> None:
         self.definitions.append(_function(signature, lines))
@@ -155,8 +161,9 @@ class _Functions:
             # Results that share most of their work would repeat it in every piece.
             if sum(len(line) for body in bodies for line in body) > 1.5 * sum(map(len, whole)):
                 bodies = [whole]
-        attribute = "SELDOM " if cold else "APART " if len(bodies) > 1 else ""
         for index, body in enumerate(bodies):
+            seldom = "AS_WRITTEN " if len(body) > LONGEST_OPTIMISED else "SELDOM "
+            attribute = seldom if cold else "APART " if len(bodies) > 1 else ""
             arguments = f"{POINT}, const double *__restrict extra, double *__restrict out"
             self.define(f"{attribute}void model_{name}_{index}({arguments})", body)
         return [f"model_{name}_{index}({point}, {extra}, out);" for index in range(len(bodies))]

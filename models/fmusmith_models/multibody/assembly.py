@@ -2,14 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from fmusmith.math import Matrix, Scalar, Vector, array, diag, eye, floor, jacobian, substitute
+from fmusmith.math import Matrix, Scalar, Vector, array, diag, eye, iterate, jacobian, substitute
 from fmusmith_models.multibody.coordinates import vanishes
 from fmusmith_models.multibody.dynamics import binding, weights
 from fmusmith_models.multibody.linear import Symmetric
 from fmusmith_models.multibody.mechanism import Mechanism
 
 STEPS = 14
-GRAIN = 2.0**-50
 ASSEMBLED = 1e-8
 # Keeps redundant constraints solvable, as a share of the matrix's size.
 REGULAR = 1e-11
@@ -37,11 +36,7 @@ def assembled(mechanism: Mechanism) -> Assembly:
         # Levenberg and Marquardt's damping, fading with the error, keeps each step under a radian.
         step = _least_change(matrix, weight, errors, damping=weight @ errors**2 / 4)
         better = q + jacobian(unknowns.q_dot, u)[:, movable] @ step
-        for _ in range(STEPS - 1):
-            values = substitute(better, q, values)
-        # A last step from the solution has the solution's derivatives. Rounding has none, so it spares the FMU
-        # those of all the earlier steps, which would be most of its code.
-        values = substitute(better, q, start + floor((values - start) / GRAIN + 0.5) * GRAIN)
+        values = iterate(better, q, start, STEPS)
         changes += [(old, new) for old, new, stays in zip(start, values, better - q) if not vanishes(stays)]
 
     held, rates, matrix = binding(constraints, unknowns)

@@ -16,6 +16,11 @@
 #define APART
 #define SELDOM
 #endif
+#if defined(__clang__)
+#define AS_WRITTEN __attribute__((noinline, optnone))
+#else
+#define AS_WRITTEN SELDOM
+#endif
 
 enum Phase { INSTANTIATED = 1, INITIALIZING = 2, STEPPING = 4, TERMINATED = 8, FAILED = 16 };
 enum { BEFORE_START = INSTANTIATED | INITIALIZING, ANY_PHASE = 31 };
