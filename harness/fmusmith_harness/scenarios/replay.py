@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fmusmith import Input, InputError, Model, Output
+from fmusmith_harness.results.files import writing
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.scenario import Scenario
 from fmusmith_models.rover import RoverInverse
@@ -75,8 +77,8 @@ def replay(
         raise InputError(f"{path}: it lasts {log.time[-1]:g} s, too long to replay; is its time in seconds?")
     with tempfile.TemporaryDirectory(prefix="fmusmith-") as scratch:
         table = Path(scratch, "log.csv")
-        header = ",".join(["time", *(name for names in feeds.values() for name in names)])
-        np.savetxt(table, rows, delimiter=",", header=header, comments="")
+        with writing(table):
+            pl.DataFrame(rows, ["time", *(name for names in feeds.values() for name in names)]).write_csv(table)
         scenario = Scenario(
             _source=Path(path).name,
             description=f"A replay of {Path(path).name}",
@@ -96,16 +98,14 @@ def replay(
 def _comparisons(logged: set[str]) -> dict[str, list[dict[str, Any]]]:
     """Checks without bounds, which report the errors, and the plots."""
     checks: list[dict[str, Any]] = [{"name": "the wheels stay loaded", "expression": "rover.normal_force", "min": 0.0}]
-    plots: list[dict[str, Any]] = [
-        {"title": "Simulated path from above", "signals": "rover.pose[2]", "x": "rover.pose[1]", "unit": "m"}
-    ]
+    robots = ["rover"]
     if {"x", "y"} <= logged:
         distance = "hypot(rover.pose[1] - measured.pose[1], rover.pose[2] - measured.pose[2])"
         checks.append({"name": "final position error [m]", "expression": distance, "measure": "final"})
-        plots.append(
-            {"title": "Measured path from above", "signals": "measured.pose[2]", "x": "measured.pose[1]", "unit": "m"}
-        )
-    plots += [
+        robots.insert(0, "measured")
+    x, y = ([f"{robot}.pose[{axis}]" for robot in robots] for axis in (1, 2))
+    plots: list[dict[str, Any]] = [
+        {"title": "Path from above", "signals": y, "x": x, "unit": "m"},
         {"title": "Wheel torques", "signals": "rover.torque"},
         {"title": "Normal forces", "signals": "rover.normal_force"},
     ]

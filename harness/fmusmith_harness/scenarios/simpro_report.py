@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fmusmith.files import write_text
+from fmusmith_harness.results.chart import Chart, Line
 from fmusmith_harness.results.files import writing
 from fmusmith_harness.results.plots import COLORS
-from fmusmith_harness.results.report import figure, page
+from fmusmith_harness.results.report import drawn, figure, page
 from fmusmith_models.simpro.analysis import THESIS_RANGE, Analysis, Demand, Floats, grid
 from fmusmith_models.simpro.motions import Manoeuvre
 
@@ -180,54 +181,53 @@ def _outline(analysis: Analysis, *, singularities: bool) -> Painter:
     return paint
 
 
-def _cylinders(x: Floats, y: Floats, labels: tuple[str, str], behind: Painter | None = None) -> Painter:
-    def paint(axes: Axes) -> None:
-        # The extremes are drawn however long the motion is.
-        rows = np.unique([*range(0, len(y), len(y) // MOST_POINTS + 1), *y.argmin(0), *y.argmax(0)])
-        for i, style in enumerate(("-", "--")):
-            axes.plot(
-                np.broadcast_to(x, y.shape)[rows, i], y[rows, i], style, color=COLORS[i], label=f"cylinder {i + 1}"
-            )
-        if behind:
-            behind(axes)
-        axes.set(xlabel=labels[0], ylabel=labels[1])
-
-    return paint
+def _cylinders(title: str, x: Floats, y: Floats, unit: str, x_label: str = "time [s]") -> Chart:
+    # The extremes are drawn however long the motion is.
+    rows = np.unique([*range(0, len(y), len(y) // MOST_POINTS + 1), *y.argmin(0), *y.argmax(0)])
+    first, second = ((np.broadcast_to(x, y.shape)[rows, i], y[rows, i]) for i in range(2))
+    lines = [Line(*first, COLORS[0], "cylinder 1"), Line(*second, COLORS[1], "cylinder 2", "dashed")]
+    return Chart(title, x_label, unit, lines)
 
 
-def _sections(analysis: Analysis, demand: Demand) -> dict[str, dict[str, Painter]]:
-    def envelope(axes: Axes) -> None:
-        out, back = analysis.capacity.top_speed
-        speeds = np.linspace(-back, out, 801)
-        least, greatest = analysis.capacity.limits(speeds)
-        outline = np.r_[speeds, speeds[::-1], -back], np.r_[greatest, least[::-1], greatest[0]]
-        axes.plot(*outline, color=COLORS[3], label="what a cylinder can give")
-        axes.margins(0.04)
+def _motion_charts(analysis: Analysis, demand: Demand) -> list[Chart]:
+    out, back = analysis.capacity.top_speed
+    speeds = np.linspace(-back, out, 801)
+    least, greatest = analysis.capacity.limits(speeds)
+    outline = np.r_[speeds, speeds[::-1], -back], np.r_[greatest, least[::-1], greatest[0]]
+    envelope = _cylinders("Force against speed", demand.speed, demand.force, "force [N]", "speed [m/s]")
+    envelope.lines.append(Line(*outline, COLORS[3], "what a cylinder can give"))
+    time = demand.manoeuvre.time[:, None]
+    return [
+        envelope,
+        _cylinders("Share of what the cylinders can give", time, 100 * demand.usage, "%"),
+        _cylinders("Least opening of the valves", time, 100 * demand.valve.clip(max=MOST_SHOWN), "%"),
+        _cylinders("Extension", time, 1e3 * demand.extension, "mm"),
+        _cylinders("Force", time, demand.force, "N"),
+        _cylinders("Speed", time, demand.speed, "m/s"),
+    ]
 
-    time, coupling = demand.manoeuvre.time[:, None], analysis.coupling
+
+def _sections(analysis: Analysis, demand: Demand) -> dict[str, list[dict[str, Any]]]:
+    def mapped(title: str, values: Floats) -> dict[str, Any]:
+        return figure(title, _map(analysis, values), tall=True)
+
+    coupling = analysis.coupling
     return {
-        "Workspace and singularities": {
-            "Workspace": _outline(analysis, singularities=False),
-            "Singular poses": _outline(analysis, singularities=True),
-            "Extension of cylinder 2 [mm]": _map(analysis, 1e3 * analysis.extension[..., 1]),
-            "Condition number of the Jacobian": _map(analysis, analysis.condition),
-        },
-        "Static forces": {
-            f"Cylinder {i + 1} [N]; positive pushes": _map(analysis, analysis.static_force[..., i]) for i in range(2)
-        },
-        f"The motion: {demand.manoeuvre.name}": {
-            "Force against speed": _cylinders(demand.speed, demand.force, ("speed [m/s]", "force [N]"), envelope),
-            "Share of what the cylinders can give": _cylinders(time, 100 * demand.usage, ("time [s]", "%")),
-            "Least opening of the valves": _cylinders(time, 100 * demand.valve.clip(max=MOST_SHOWN), ("time [s]", "%")),
-            "Extension": _cylinders(time, 1e3 * demand.extension, ("time [s]", "mm")),
-            "Force": _cylinders(time, demand.force, ("time [s]", "N")),
-            "Speed": _cylinders(time, demand.speed, ("time [s]", "m/s")),
-        },
-        "Coupling between the axes": {
-            "Roll for each degree of pitch, with cylinder 2 held [deg]": _map(analysis, coupling.kinematic),
-            "Error in roll if the axes are taken as independent [deg]": _map(analysis, np.degrees(coupling.drift)),
-            "Inertia shared by the two cylinders [% of their own]": _map(analysis, 100 * coupling.inertial),
-        },
+        "Workspace and singularities": [
+            figure("Workspace", _outline(analysis, singularities=False), tall=True),
+            figure("Singular poses", _outline(analysis, singularities=True), tall=True),
+            mapped("Extension of cylinder 2 [mm]", 1e3 * analysis.extension[..., 1]),
+            mapped("Condition number of the Jacobian", analysis.condition),
+        ],
+        "Static forces": [
+            mapped(f"Cylinder {i + 1} [N]; positive pushes", analysis.static_force[..., i]) for i in range(2)
+        ],
+        f"The motion: {demand.manoeuvre.name}": [drawn(chart) for chart in _motion_charts(analysis, demand)],
+        "Coupling between the axes": [
+            mapped("Roll for each degree of pitch, with cylinder 2 held [deg]", coupling.kinematic),
+            mapped("Error in roll if the axes are taken as independent [deg]", np.degrees(coupling.drift)),
+            mapped("Inertia shared by the two cylinders [% of their own]", 100 * coupling.inertial),
+        ],
     }
 
 
@@ -235,10 +235,6 @@ def write_report(analysis: Analysis, path: str | os.PathLike[str], manoeuvre: Ma
     """Writes one self-contained page, and gives its findings."""
     demand = analysis.demand(manoeuvre)
     found = findings(analysis, demand)
-    sections = {
-        heading: [figure(title, painter, tall=True) for title, painter in painters.items()]
-        for heading, painters in _sections(analysis, demand).items()
-    }
     text = page(
         "simpro.html",
         findings=found,
@@ -246,7 +242,7 @@ def write_report(analysis: Analysis, path: str | os.PathLike[str], manoeuvre: Ma
         motion=demand.manoeuvre.name,
         parameters=analysis.parameters,
         table=thesis_table(analysis),
-        sections=sections,
+        sections=_sections(analysis, demand),
     )
     with writing(Path(path)):
         write_text(Path(path), text)

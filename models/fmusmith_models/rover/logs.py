@@ -24,8 +24,11 @@ MEASURED = {
     "heading": "rad",
 }
 THESIS_COLUMNS = {"time": 1, **dict(zip(MEASURED, range(2, 8))), "right": -8, "left": 9}
-TIME_UNITS = ("s", "ms", "us", "ns")
-GYRO_UNITS = ("deg/s", "rad/s")
+# Each in SI units.
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+GYRO_UNITS = {"deg/s": math.pi / 180, "rad/s": 1.0}
+# In rad/s: 19 000 rpm, which no wheel reaches and a counter of 16 bits that wraps exceeds by far.
+FASTEST_WHEEL = 2000.0
 FEWEST_SAMPLES = 10
 MOST_SAMPLES = 2_000_000
 
@@ -75,62 +78,86 @@ def read_log(
 
     The filter is a second-order Butterworth at `cutoff` Hz, run both ways so that it adds no lag; zero turns it off.
     """
-    from scipy.signal import butter, sosfiltfilt
-
     layout, table = layout or Layout(), read_table(Path(path))
-    if layout.columns is None and table.width != len(THESIS_COLUMNS):
-        raise InputError(
-            f"{path}: has {table.width} columns, not the thesis's nine; say which are time, left and right "
-            "in a column map (--column left=2)"
-        )
-    for position, header in enumerate(table.names if layout.columns is None else (), 1):
-        if abs(THESIS_COLUMNS.get(header.casefold(), position)) != position:
-            raise InputError(
-                f'{path}: "{header}" is column {position}, not where the thesis has it; '
-                "name the columns in a column map (--column time=time)"
-            )
-    assumed = {"time": layout.time_unit} | {f"gyro_{axis}": layout.gyro_unit for axis in "xyz"}
-    series = {
-        name: _column(table, column, (MEASURED | {"time": "s"}).get(name), assumed.get(name, ""))
-        for name, column in (layout.columns or THESIS_COLUMNS).items()
-    }
+    series = {name: _column(table, name, column, layout) for name, column in _columns(table, layout).items()}
     stamps = series.pop("time")
     stamps = stamps - stamps[0]
     if len(falls := np.flatnonzero(np.diff(stamps) < 0)):
         raise InputError(f"{path}:{table.lines[falls[0] + 1]}: time goes back; sort the rows, or check the columns")
-    for name, values in series.items():
-        if name in NEEDED:
-            pulses = np.unwrap(values, period=layout.rollover) if layout.rollover else values
-            pulses = np.cumsum(pulses) if layout.increments else pulses
-            series[name] = (pulses - pulses[0]) * 2 * np.pi / resolution
-        elif name == "heading":
-            series[name] = np.unwrap(values)
-
     latest = np.append(np.diff(stamps) > 0, True)
     time = _even_times(stamps[latest], str(path))
-    series = {name: np.interp(time, stamps[latest], values[latest]) for name, values in series.items()}
-    angle, frequency = np.column_stack([series.pop("left"), series.pop("right")]), 1 / time[1]
-    if not 0 <= cutoff < frequency / 2:
+    if not 0 <= cutoff < 0.5 / time[1]:
         raise InputError(
-            f"{path}: is sampled at {frequency:.3g} Hz, so the cutoff must be from 0 to under half of that, "
+            f"{path}: is sampled at {1 / time[1]:.3g} Hz, so the cutoff must be from 0 to under half of that, "
             f"not {cutoff:g} Hz; lower it, or check the unit of time"
         )
-    if cutoff:
-        # The filter must settle on the mirrored ends before it reaches the data.
-        padding = min(len(time) - 1, math.ceil(4 * frequency / cutoff))
-        angle = sosfiltfilt(butter(2, cutoff, fs=frequency, output="sos"), angle, axis=0, padlen=padding)
+    for wheel in ("left", "right"):
+        pulses = _pulses_in_each_row(series[wheel], layout)
+        most = FASTEST_WHEEL * resolution / (2 * np.pi) * np.maximum(np.diff(stamps), time[1])
+        if len(jumps := np.flatnonzero(abs(pulses) > most)):
+            raise InputError(
+                f"{path}:{table.lines[jumps[0] + 1]}: the {wheel} encoder moves by {pulses[jumps[0]]:g} pulses, "
+                "faster than any wheel; if it wraps, give --rollover, or else check encoder_resolution and the columns"
+            )
+        series[wheel] = np.cumulative_sum(pulses, include_initial=True) * 2 * np.pi / resolution
+    if "heading" in series:
+        series["heading"] = np.unwrap(series["heading"])
+
+    series = {name: np.interp(time, stamps[latest], values[latest]) for name, values in series.items()}
+    angles = [series.pop("left"), series.pop("right")]
+    angle = np.column_stack([_filtered(values, cutoff * time[1]) for values in angles] if cutoff else angles)
     rate = np.gradient(angle, time[1], axis=0)
     return Log(time, angle, rate, np.gradient(rate, time[1], axis=0), series)
 
 
-def _column(table: Table, column: int | str, unit: str | None, assumed: str) -> Series:
-    """A unit that the file states wins over the assumed one. Pulses have none."""
+def _columns(table: Table, layout: Layout) -> Mapping[str, int | str]:
+    if layout.columns is not None:
+        return layout.columns
+    if table.width != len(THESIS_COLUMNS):
+        raise InputError(
+            f"{table.source}: has {table.width} columns, not the thesis's nine; say which are time, left and right "
+            "in a column map (--column left=2)"
+        )
+    for position, header in enumerate(table.names, 1):
+        is_other_wheel = position >= 8 and ("left", "right")[position - 8] in header.casefold()
+        if is_other_wheel or abs(THESIS_COLUMNS.get(header.casefold(), position)) != position:
+            raise InputError(
+                f'{table.source}: "{header}" is column {position}, not where the thesis has it; '
+                "name the columns in a column map (--column time=time)"
+            )
+    return THESIS_COLUMNS
+
+
+def _column(table: Table, quantity: str, column: int | str, layout: Layout) -> Series:
+    """A unit that the file states wins over the layout's. Pulses have none."""
     text = str(column).strip()
     sign, name = (-1.0, text[1:]) if text.startswith("-") else (1.0, text)
     position = int(name) - 1 if re.fullmatch("[0-9]+", name) else name
     if position == -1:
         raise InputError(f"{table.source}: there is no column 0; columns count from 1")
-    return sign * (table.in_unit(position, unit, assumed) if unit else table[position])
+    unit = (MEASURED | {"time": "s"}).get(quantity, "")
+    if unit and table.unit(position):
+        return sign * table.in_unit(position, unit)
+    factors = {"s": TIME_UNITS[layout.time_unit], "rad/s": GYRO_UNITS[layout.gyro_unit]}
+    return sign * factors.get(unit, 1.0) * table[position]
+
+
+def _pulses_in_each_row(counts: Series, layout: Layout) -> Series:
+    """Since the row before, from the second row on."""
+    pulses = counts[1:] if layout.increments else np.diff(counts)
+    return pulses - layout.rollover * np.round(pulses / layout.rollover) if layout.rollover else pulses
+
+
+def _filtered(values: Series, cutoff: float) -> Series:
+    """Two passes have the square of the filter's gain, and no phase. `cutoff` is in cycles a sample.
+
+    The log is turned over about its ends, which keeps its first and last values. SciPy's sosfiltfilt gives the same,
+    but importing it takes longer than a whole replay.
+    """
+    line = np.linspace(values[0], values[-1], len(values))
+    period = np.concatenate([values - line, (line - values)[-2:0:-1]])
+    gain = 1 / (1 + (np.tan(np.pi * np.fft.rfftfreq(len(period))) / np.tan(np.pi * cutoff)) ** 4)
+    return np.asarray(line + np.fft.irfft(gain * np.fft.rfft(period))[: len(values)])
 
 
 def _even_times(stamps: Series, source: str) -> Series:

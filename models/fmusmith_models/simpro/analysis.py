@@ -153,7 +153,10 @@ class Analysis:
         force = self.kinematics.force(motion.angles, motion.rates, motion.accelerations)
         within_stroke = bool(self.clearance(motion.angles).min() >= 0)
         extension = self.kinematics.inverse(motion.angles)
-        valve = self.capacity.opening(force, np.gradient(force, motion.time, axis=0), extension, speed)
+        rates = np.array([np.gradient(force, motion.time, axis=0), speed])
+        # The command must lead the spool by its lag, and neither may pass the end of its travel.
+        led = rates + self.capacity.valve_lag * np.gradient(rates, motion.time, axis=1)
+        valve = np.maximum(*(self.capacity.opening(force, change, extension, pace) for change, pace in (rates, led)))
         return Demand(motion, extension, speed, force, self.capacity.usage(force, speed), valve, within_stroke)
 
 

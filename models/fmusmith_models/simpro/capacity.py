@@ -50,6 +50,7 @@ class Capacity:
         ambient, line, rod_side = probe(lambda self: [self.ambient_pressure, self.line_pressure, self.areas[1]])({})
         if not (line > ambient and rod_side > 0):
             raise InputError("the cylinder gives no force; raise supply_pressure, or make rod_diameter less than bore")
+        self.valve_lag = 1 / (2 * np.pi * float(probe(lambda self: self.valve_bandwidth)({})))
         self._opening = probe(least_opening)
         speeds = probe(steady_speeds)
         force = probe(lambda self: self.piston_force(self.chambers) - self.friction())

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.interpolate import CubicSpline
 
 from fmusmith import InputError, read_table
 
@@ -37,6 +36,8 @@ class Manoeuvre:
     @classmethod
     def through(cls, time: ArrayLike, angles: ArrayLike, name: str = "the given motion") -> Self:
         """A cubic spline gives the rates and accelerations, so measured angles need filtering first."""
+        from scipy.interpolate import CubicSpline
+
         times, tilts = np.asarray(time, dtype=float), np.asarray(angles, dtype=float)
         if times.ndim != 1 or tilts.shape != (len(times), 2) or not 4 <= len(times) <= MOST_SAMPLES:
             raise InputError(f"{name}: give from 4 to {MOST_SAMPLES} times, and a pitch and a roll for each")

@@ -89,6 +89,11 @@ def test_the_envelope_is_what_a_simulated_cylinder_settles_at(analysis, speed):
     assert analysis.capacity.limits(speed)[direction > 0] == pytest.approx(cylinder["force"], rel=2e-3)
 
 
+def test_a_slow_valve_must_be_driven_harder_by_its_lags_gain():
+    quick, slow = (Analysis(valve_bandwidth=hertz).demand(Manoeuvre.sine(1e-6, 4.0)) for hertz in (1e6, 3.0))
+    assert slow.valve.max() / quick.valve.max() == pytest.approx(np.hypot(1, 4 / 3), rel=0.01)
+
+
 def test_at_rest_the_envelope_is_the_stall_force(analysis):
     assert analysis.capacity.limits(0.0) == pytest.approx((-4417.9, 4712.4), abs=0.1)
 
