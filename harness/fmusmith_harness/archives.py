@@ -17,7 +17,7 @@ MOST_ENTRIES = 100_000
 @contextmanager
 def opened(path: Path) -> Iterator[zipfile.ZipFile]:
     if not path.is_file():
-        nearby = suggest(path.name, (file.name for file in path.parent.glob(f"*{path.suffix}")))
+        nearby = suggest(path.name, (file.name for file in path.parent.glob(f"*{path.suffix}") if file.is_file()))
         raise InputError(f"{path}: there is no such file; {nearby}")
     try:
         with zipfile.ZipFile(path) as archive:

@@ -37,8 +37,16 @@ class Criterion:
     ) -> None:
         self.check, self.expression = check, expression
         has_bounds = (check.min, check.max) != (None, None)
-        if check.measure in (None, "all") and not has_bounds and not expression.is_condition:
-            raise MisuseError('it can never fail; give it `max` or `min`, or write a condition such as "plant.x < 1"')
+        is_condition = expression.is_condition and not check.reference
+        if check.measure in (None, "all") and not has_bounds and not is_condition:
+            remedy = (
+                "give it `max`"
+                if check.reference
+                else 'give it `max` or `min`, or write a condition such as "plant.x < 1"'
+            )
+            raise MisuseError(f"it can never fail; {remedy}")
+        if check.measure in ("always", "eventually") and not is_condition:
+            raise MisuseError(f'measure = "{check.measure}" takes a condition, such as "plant.x < 1", and no reference')
         self.measure: str = check.measure or "all"
         if self.measure == "all" and not has_bounds:
             self.measure = "always"
@@ -51,6 +59,11 @@ class Criterion:
             raise MisuseError(
                 f"its window lies outside the run, from {scenario.start:g} to {scenario.stop:g} s; move it"
             )
+        next_row = scenario.start + scenario.step * math.ceil(
+            (max(self.after, scenario.start) - scenario.start) / scenario.step
+        )
+        if min(next_row, scenario.stop) > self.before:
+            raise MisuseError(f"its window lies between two steps of {scenario.step:g} s; widen it")
         self.reference = self._columns(read(scenario.path(check.reference)), scenario) if check.reference else None
 
     def _columns(self, table: Table, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
@@ -157,6 +170,8 @@ class Judge:
             extremes = (("highest", self.highest), ("lowest", self.lowest))
             return [(value, f"{word} {value:.6g}{unit} at t = {time:.9g} s") for word, (value, time) in extremes]
         if measure == "settling_time":
+            if target == self.first and not self.check.band and self.lowest[0] < self.highest[0]:
+                return [(math.nan, "it starts at its target, so there is no step to take 2 % of; give `band`")]
             time = self.settled_at - self.first_time
             return [(time, f"settling time {time:.6g} s" if time < math.inf else "never settles")]
         if measure == "overshoot":

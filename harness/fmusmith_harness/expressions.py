@@ -102,8 +102,10 @@ class Expression:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise MisuseError(f'cannot read "{text}" ({getattr(error, "msg", error)}); write it as in Python') from None
         self.signals: dict[ast.AST, Columns] = {}
-        self._resolve(self.tree, find, 0)
-        width = 1 + max((index for columns in self.signals.values() for index in columns.indices), default=0)
+        if _depth(self.tree) > DEEPEST:
+            raise MisuseError(f"an expression nests {DEEPEST} levels at most; split it into several checks")
+        self._resolve(self.tree, find)
+        width = 1 + max((max(columns.indices) for columns in self.signals.values()), default=0)
         try:
             self.width: int = self(np.ones((1, width))).shape[1]
         except ValueError:
@@ -111,9 +113,7 @@ class Expression:
                 f'"{text}" joins arrays of different sizes; take elements, as in x[1], or slices'
             ) from None
 
-    def _resolve(self, node: ast.expr, find: Callable[[str], Columns], depth: int) -> None:
-        if depth > DEEPEST:
-            raise MisuseError(f"an expression nests {DEEPEST} levels at most; split it into several checks")
+    def _resolve(self, node: ast.expr, find: Callable[[str], Columns]) -> None:
         operands: list[ast.expr] = []
         match node:
             case ast.Constant(int() | float() as number) if abs(number) < 1e308:
@@ -144,7 +144,7 @@ class Expression:
                     f'"{ast.unparse(node)}" is not allowed; use + - * / ** < > ==, and, or, not, and functions'
                 )
         for operand in operands:
-            self._resolve(operand, find, depth + 1)
+            self._resolve(operand, find)
 
     def __call__(self, rows: Block) -> Block:
         with np.errstate(all="ignore"):
@@ -176,10 +176,7 @@ class Expression:
 
     @property
     def is_condition(self) -> bool:
-        match self.tree:
-            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("any" | "all")):
-                return True
-        return self.tree in self.signals and self.signals[self.tree].is_boolean
+        return _is_condition(self.tree, self.signals)
 
     @property
     def labels(self) -> list[str]:
@@ -202,6 +199,24 @@ def plotted(plot: Plot, find: Callable[[str], Columns]) -> list[tuple[Expression
         if across and across.width not in (1, up.width):
             raise MisuseError(f"x has {across.width} elements and {up.text} has {up.width}; take one, as in x[1]")
     return pairs
+
+
+def _depth(tree: ast.AST) -> int:
+    depth, level = 0, [tree]
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += any(isinstance(node, ast.expr) for node in level)
+    return depth
+
+
+def _is_condition(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> bool:
+    match node:
+        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("any" | "all")):
+            return True
+        case ast.Name("true" | "false") | ast.Constant(bool()):
+            return True
+        case ast.Call(ast.Name("where"), [_, *branches]):
+            return all(_is_condition(branch, signals) for branch in branches)
+    return node in signals and signals[node].is_boolean
 
 
 def _unit(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> str:

@@ -88,6 +88,8 @@ class Scenario(spec.ScenarioSpec):
                 fields["connections"] = fields["connections"] | {name: value}
                 continue
             if name in ("record.interval", "record.signals") and "record" not in fields["components"]:
+                if name == "record.signals" and isinstance(value, str):
+                    value = [pattern.strip() for pattern in re.split(r",(?![\d\s:,]*\])", value)]
                 fields["record"] = dict(fields["record"]) | {name.removeprefix("record."): value}
                 continue
             owner = max((c for c in fields["components"] if name.startswith(f"{c}.")), key=len, default=None)
@@ -180,7 +182,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not a text file in UTF-8; give a .toml scenario, saved as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply; arrays have a few axes at most") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         remedy = 'text needs straight "quotes", paths take / and numbers a decimal point, as in 0.5'
         line = re.search(r"line (\d+)", str(error))
         shown = " in " + ascii(text.split("\n")[int(line[1]) - 1][:100]) if line else ""
@@ -198,6 +200,11 @@ def _explain(error: ValidationError) -> str:
         if outer and key in Scenario.model_fields:
             return f'{inside}"{key}" belongs to the whole scenario; move it above the first [table]'
         return f'{inside}the key "{key}" is unknown; {suggest(key, known)}'
+    if outer[:2] == ["sweep", "random"] and fault["type"] == "model_type":
+        law = key.rpartition(".")[2]
+        return f'{inside}"{key}" names no distribution; {suggest(law, spec.Distribution.model_fields)}'
+    if fault["type"] == "missing" and key.startswith("#"):
+        return f"{inside}give two numbers"
     if fault["type"] == "missing":
         return f'{inside}"{key}" is missing; add it'
     if fault["type"] == "too_long" and key == "components":

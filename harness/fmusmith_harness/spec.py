@@ -127,6 +127,8 @@ class Check(Table):
             raise ValueError('`band` goes with measure = "settling_time"')
         if self.measure in ("always", "eventually") and (self.min, self.max) != (None, None):
             raise ValueError(f'measure = "{self.measure}" takes a condition, such as "plant.x < 1", and no bounds')
+        if self.after is not None and self.before is not None and self.after > self.before:
+            raise ValueError("`after` is later than `before`; swap them")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`; swap them")
         if self.column and not self.reference:
@@ -175,6 +177,8 @@ class Distribution(Table):
             raise ValueError("give exactly one of uniform, loguniform, normal, integers and choice")
         if (ends := self.uniform or self.loguniform or self.integers) and ends[0] > ends[1]:
             raise ValueError("give the lower end first")
+        if ends and max(abs(ends[0]), abs(ends[1])) > (2**32 if self.integers else 1e300):
+            raise ValueError("the ends are too large; bring them closer to 0")
         return self
 
 

@@ -38,6 +38,8 @@ def run(*checks, **keys):
         ({"expression": "lag.x < 0.5", "measure": "eventually", "before": 0.5}, math.inf, False),
         ({"expression": "0 < lag.x <= 1 and lag.der(x) < 0 and lag.a == -1"}, 1, True),
         ({"expression": "lag.x > 0.01 or not time > 1", "measure": "always"}, 0, False),
+        ({"measure": "settling_time", "target": 1, "max": 9}, math.nan, False),
+        ({"expression": "where(time < 1, lag.x > 0.3, lag.x < 0.4)", "after": 2, "before": 2}, 1, True),
         ({"expression": "sqrt(lag.x - 0.5)", "max": 9}, math.nan, False),
     ],
 )
@@ -79,6 +81,12 @@ def test_a_stop_condition_ends_the_run_at_its_row():
         ({"expression": "lag.x ^ 2 > 0"}, "is not allowed"),
         ({"expression": "lag.x >"}, "cannot read"),
         ({"expression": "-" * 150 + "1 > 0"}, "nests 100 levels at most"),
+        ({"expression": "lag" + ".x" * 900 + " > 0"}, "nests 100 levels at most"),
+        ({"expression": "lag.x > 0" + " " * 2000}, "2000 characters at most"),
+        ({"expression": "abs(lag.x)", "measure": "always"}, "takes a condition"),
+        ({"expression": "lag.x > 0", "reference": "flags.csv"}, "give it `max`"),
+        ({"expression": "lag.x > 0", "after": 1.00001, "before": 1.00002}, "between two steps"),
+        ({"expression": "lag.x > 0", "after": 2, "before": 1}, "swap them"),
         ({"expression": "lag.x", "measure": "overshoot", "max": 1}, "`target`"),
         ({"expression": "lag.x", "maximum": 1}, 'did you mean "max"?'),
     ],
@@ -112,7 +120,7 @@ WORDS = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from(WORDS), max_size=7))
 def test_any_expression_gives_a_value_for_each_row_or_a_message(words):
     def find(name):

@@ -82,7 +82,12 @@ def test_a_failed_check_gives_1_and_a_divergence_3_with_its_own_files(folder):
         ("k = -2.0", "y = 1", "y is computed by the model"),
         ("specimens.py", "specimen.py", 'no such file; did you mean "specimens.py"?'),
         ("specimens:Lag", "specimens:Lagg", 'did you mean "Lag"?'),
-        ("max = 0.02", "max = " + "[" * 5000, "loop.toml"),
+        ("stop = 2.0", "stop =\u00a02.0", r"in 'stop =\xa02.0'"),
+        ('"lag.u" =', '"gain.u" =', '"gain.u" is given twice'),
+        ("[[checks]]", '[[plots]]\nsignals = "lag.x"\nx = ["time", "time"]\n[[checks]]', "one for each of `signals`"),
+        pytest.param("max = 0.02", "max = " + "[" * 5000, "loop.toml", id="brackets"),
+        pytest.param("max = 0.02", "max = " + "9" * 5000, "loop.toml", id="digits"),
+        pytest.param("gain.u", "a." * 2000 + "u", "more than 32 parts", id="dots"),
     ],
 )
 def test_bad_input_gives_2_with_place_cause_and_remedy(folder, old, new, message):
@@ -100,6 +105,12 @@ def test_bad_input_gives_2_with_place_cause_and_remedy(folder, old, new, message
         ("run loop.toml --set gain.k=1,5", "k takes one number, not 2; write it with a decimal point"),
         ("run loop.toml --backend pyhton", "'native' or 'python'"),
         ("run loop.toml -o loop.toml", "cannot be written"),
+        ("run loop.toml --set stop=1e6 --format mat", "a .mat file holds 2 GiB"),
+        ("sweep loop.toml --grid gain.k=0:0.1:1", "write first:last:count"),
+        ("sweep loop.toml --grid gain.k=1;2", "'1;2' is not a number"),
+        ("sweep loop.toml --random gain.k=unifrom:1,2", 'did you mean "uniform"?'),
+        ("sweep loop.toml --random gain.k=uniform:1", "give two numbers"),
+        ("sweep loop.toml --random gain.k=uniform:-1e308,1e308", "the ends are too large"),
         ("build specimens:Lag --target windows", "there is no target"),
         ("copy simpro", "there is no bundled scenario"),
         ("info loop.toml", "not a zip archive"),
@@ -173,6 +184,11 @@ def test_a_bundled_scenario_is_listed_and_copied_without_overwriting(folder):
 def test_help_imports_nothing_heavy():
     script = "import sys, fmusmith_harness.cli; print({'numpy', 'casadi', 'pydantic', 'rich'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_report_needs_no_matplotlib():
+    script = "import sys, fmusmith_harness.results.report; print('matplotlib' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_pytest_collects_each_check_as_a_test(folder):

@@ -1,9 +1,10 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from fmusmith import Input, InputError, Model, Output
+from fmusmith import Input, InputError, Model, Output, read_table
 from fmusmith_harness import Scenario
 from specimens import Gain, Lag, Machine
 
@@ -113,6 +114,23 @@ def test_a_setting_replaces_a_constant_and_is_never_dropped():
         scenario({"gauges.turn": "machine.angle"}).run(settings={"gauges.turn": 7})
     with pytest.raises(InputError, match="has 2 x 3 elements, but the value has 3 x 2"):
         scenario().run(settings={"machine.weights": [[1, 4], [2, 5], [3, 6]]})
+
+
+def test_a_setting_wins_over_the_elements_that_the_file_sets():
+    gauges = {"model": Gauges, "parameters": {"vector": [1, 2, 3, 4], "vector[2]": 9}}
+    result = scenario(components={"gauges": gauges}).run(settings={"gauges.vector": [5, 6, 7, 8]})
+    assert list(result["gauges.echo[4:]"][0]) == [5, 6, 7, 8]
+
+
+def test_a_table_is_read_once_and_each_of_its_values_checked(tmp_path):
+    (tmp_path / "log.csv").write_text("time,turn,shift\n0,1,1\n0.5,1,1.5\n1,1,2\n")
+    inputs = {name: {"file": tmp_path / "log.csv"} for name in ("gauges.turn", "machine.shift")}
+    with (
+        mock.patch("fmusmith_harness.planning.plan.read_table", wraps=read_table) as read,
+        pytest.raises(InputError, match="shift must be a 32-bit integer, not 1.5"),
+    ):
+        scenario(inputs=inputs).run()
+    assert read.call_count == 1
 
 
 def test_the_units_that_a_file_states_are_converted(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from fmusmith import InputError, SimulationError
 from fmusmith.export.archive import write_archive
 from fmusmith_harness import Result, Scenario
+from fmusmith_harness.fmu_file import read_fmu
 from specimens import Gain, Machine
 from support import COMMAND, ROOT, built, command, wait_until
 
@@ -35,6 +36,12 @@ def test_a_strict_fmu_with_a_faulty_description_runs_twice_in_one_scenario(vendo
     assert any('unit "undefined"' in note for note in result.notes) and any(
         "odd, name" in note for note in result.notes
     )
+
+
+def test_a_display_unit_of_an_undefined_unit_is_only_a_note(vendor_files, tmp_path):
+    description = vendor_files["modelDescription.xml"].replace(b'"undefined"', b'"undefined" displayUnit="other"')
+    path = write_archive(tmp_path / "Vendor.fmu", vendor_files | {"modelDescription.xml": description})
+    assert "unit 'undefined' is not defined" in read_fmu(path).faults[0]
 
 
 def test_a_fixed_step_and_an_undefined_unit_are_refused_where_they_matter(vendor):

@@ -7,6 +7,7 @@ import pytest
 
 from fmusmith import Input, InputError, Model, Output, Parameter, State, every
 from fmusmith_harness import Scenario
+from fmusmith_harness.planning.order import sources_first
 from specimens import Gain, Lag
 
 A, B, PERIOD, KP, KI = 0.8, 2.0, 0.1, 1.5, 0.7
@@ -181,3 +182,10 @@ def test_a_sample_of_an_output_that_follows_an_input_is_named_as_late():
     connections = {"filter.u": "lag.x", "controller.measurement": "filter.y"}
     notes = Scenario(stop=1, step=0.1, components=components, connections=connections).run().notes
     assert '"controller.measurement" = "filter.y" is delayed by one step' in notes[0]
+
+
+def test_the_order_of_a_long_chain_with_links_both_ways_is_found_quickly():
+    links = [(i, i + 1) for i in range(599)]
+    assert sources_first(list(range(600)), [*links, *(link[::-1] for link in links)]) == list(range(600))
+    with pytest.raises(InputError, match="2000 components at most"):
+        Scenario(stop=1, step=1, components={f"c{i}": "c.fmu" for i in range(2001)})

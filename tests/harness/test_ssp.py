@@ -2,6 +2,8 @@ import math
 import zipfile
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from lxml import etree
 
 from fmusmith import InputError
@@ -26,6 +28,25 @@ def test_a_written_archive_is_valid_and_runs_to_the_same_results(tmp_path):
     assert Scenario.load(path).run().to_polars().equals(scenario.run().to_polars())
     with pytest.raises(InputError, match="cannot express timed changes"):
         write_ssp(scenario.changed(changes=[{"time": 1, "set": {"gain.k": 1}}]), path)
+
+
+NUMBERS = st.floats(-3, 3)
+WIRES = st.fixed_dictionaries({"from": st.sampled_from(["a.x", "b.y", "c.y"]), "gain": NUMBERS, "offset": NUMBERS})
+
+
+@settings(max_examples=15)
+@given(
+    st.dictionaries(st.sampled_from(["a.u", "b.u", "c.u"]), WIRES | NUMBERS),
+    st.fixed_dictionaries({"a.a": NUMBERS, "b.k": NUMBERS, "method": st.sampled_from(["ordered", "jacobi"])}),
+    st.sampled_from([None, True, False]),
+    st.sampled_from([None, 0.1]),
+)
+def test_any_system_comes_back_from_its_archive(tmp_path, connections, values, instant, tolerance):
+    components = {"c": built(Gain), "a": {"model": built(Lag), "instant": instant}, "b": built(Gain)}
+    keys = {"components": components, "connections": connections, "tolerance": tolerance}
+    scenario = Scenario(stop=2, step=0.5, **keys).changed(values)
+    again = Scenario.load(write_ssp(scenario, tmp_path / "system.ssp", "host"))
+    assert again.tolerance == tolerance and again.run().to_polars().equals(scenario.run().to_polars())
 
 
 def values(**numbers):

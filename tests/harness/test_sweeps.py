@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -49,6 +50,38 @@ def test_a_slip_is_refused_before_any_case_runs(decay):
         sweep(decay, grid={"lag.aa": [1]})
     with pytest.raises(InputError, match="the limit is 1000000"):
         sweep(decay, grid={"lag.a": range(2000), "lag.b": range(2000)})
+    with pytest.raises(InputError, match="with 50 settings and checks, the limit is 100000 cases"):
+        sweep(decay.changed(checks=[FINAL] * 49), grid={"lag.a": range(100_001)})
+
+
+def test_a_sweep_or_a_run_that_the_disk_cannot_hold_is_refused(decay, tmp_path, monkeypatch):
+    decay.run()
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(InputError, match="the journal needs"):
+        sweep(decay, tmp_path, grid={"lag.a": [1, 2]})
+    with pytest.raises(InputError, match="recording needs"):
+        decay.run()
+
+
+def test_the_envelopes_span_the_longest_case(decay):
+    result = sweep(decay, grid={"stop": [1, 3]}, jobs=1)
+    assert result.times[-1] == 3 and result.lowest[0, -1] == pytest.approx(math.exp(-3))
+
+
+def test_a_resumed_sweep_sees_an_edited_table(decay, tmp_path):
+    for start in (2, 5):
+        (tmp_path / "start.txt").write_text(f"{start}")
+        (case,) = sweep(decay, tmp_path, grid={"lag.x": [str(tmp_path / "start.txt")]}).cases
+        assert case.metrics["final"] == pytest.approx(start / math.e)
+
+
+def test_the_file_of_an_input_is_varied_from_the_working_folder(decay, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for level in (0, 1):
+        (tmp_path / f"{level}.csv").write_text(f"time,u\n0,{level}\n1,{level}\n")
+    decay.changed(inputs={"lag.u": {"file": tmp_path / "0.csv"}}).save(tmp_path / "elsewhere" / "fed.toml")
+    command("sweep", "elsewhere/fed.toml", "--grid", "lag.u=0.csv,1.csv")
+    assert pl.read_csv("out/sweep.csv")["final"].to_list() == pytest.approx([1 / math.e, 1])
 
 
 def test_a_case_that_fails_hangs_or_crashes_costs_only_itself(vendor):

@@ -29,7 +29,7 @@ def parse_value(text: str) -> Any:
     from contextlib import suppress
 
     for spelling in (text, text.lower(), f"[{text}]" if "," in text else ""):
-        with suppress(tomllib.TOMLDecodeError, RecursionError):
+        with suppress(ValueError, RecursionError):
             return tomllib.loads(f"value = {spelling}")["value"]
     with suppress(ValueError):
         return float(text)

@@ -26,20 +26,22 @@ Backend = Annotated[str | None, typer.Option(help="native or python, for every c
 MESSAGES_SHOWN = 20
 
 
-def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
-    from fmusmith_harness.scenario import Scenario
+def _from_here(scenario: "Scenario", value: Any) -> Any:
+    """A path on the command line starts in the working folder, unless it is only in the scenario's."""
     from fmusmith_harness.spec import is_table
 
-    def from_here(value: Any) -> Any:
-        """A path on the command line starts in the working folder, unless it is only in the scenario's."""
-        is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
-        is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
-        return str(Path(value).absolute()) if is_file and not is_theirs else value
+    is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
+    is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
+    return str(Path(value).absolute()) if is_file and not is_theirs else value
+
+
+def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
+    from fmusmith_harness.scenario import Scenario
 
     # What is imported by now lasts to the exit, which need not search it for cycles.
     gc.freeze()
     scenario = Scenario.load(name)
-    given = {key: from_here(value) for key, value in parse_pairs(settings).items()}
+    given = {key: _from_here(scenario, value) for key, value in parse_pairs(settings).items()}
     return scenario.changed(given | {key: value for key, value in keys.items() if value is not None})
 
 
@@ -138,11 +140,12 @@ def sweep(
     """Run a scenario over a grid or random draws. An interrupted sweep resumes."""
     from fmusmith_harness.sweeps.sweep import sweep
 
+    loaded = _load(scenario, settings, backend=backend, timeout=timeout)
     with progress_bar() as progress:
         result = sweep(
-            _load(scenario, settings, backend=backend, timeout=timeout),
+            loaded,
             output,
-            grid=parse_pairs(grid, parse_grid) or None,
+            grid=parse_pairs(grid, lambda text: [_from_here(loaded, value) for value in parse_grid(text)]) or None,
             random=parse_pairs(random, parse_distribution) or None,
             samples=samples,
             seed=seed,

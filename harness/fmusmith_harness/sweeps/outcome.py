@@ -12,6 +12,7 @@ import numpy as np
 
 from fmusmith.files import atomic, write_text
 from fmusmith_harness.checks import Verdict
+from fmusmith_harness.expressions import Block
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.results.chart import Band, Chart, Line
 from fmusmith_harness.results.files import REPORT, writing
@@ -35,8 +36,8 @@ def badness(verdict: Verdict) -> tuple[bool, float]:
 
 
 class SweepResult:
-    def __init__(self, plan: Plan, count: int) -> None:
-        self.plan, self.count = plan, count
+    def __init__(self, plan: Plan, count: int, times: Block) -> None:
+        self.plan, self.count, self.times = plan, count, times
         self.cases: list[Case] = []
         self.lines = [(label, expression.unit) for expression in plan.drawn for label in expression.labels][
             :MOST_TRACES
@@ -135,7 +136,7 @@ class SweepResult:
         )
 
     def _envelope(self, line: int) -> Chart:
-        times = np.linspace(self.plan.start, self.plan.stop, TRACE_POINTS)
+        times = self.times
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             low, median, high = np.nanpercentile([traces[line] for traces in self._sample], (5, 50, 95), axis=0)
         every = Band(times, self.lowest[line].astype(float), self.highest[line].astype(float), COLORS[0], 0.15)

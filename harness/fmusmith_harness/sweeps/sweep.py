@@ -1,11 +1,13 @@
 """Runs a scenario's cases."""
 
+import math
 import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,7 +58,7 @@ def sweep(
     planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
     for note in planner.base.notes:
         progress(note, NOTE)
-    result = SweepResult(planner.base, len(settings))
+    result = SweepResult(planner.base, len(settings), planner.times)
     journal = _resume(Path(folder), planner, result) if folder is not None else lambda _: None
 
     def receive(finished: list[Any]) -> None:
@@ -97,16 +99,22 @@ class _Planner:
         plots = [Plot(signals=[text]) for text in dict.fromkeys(texts)][:MOST_TRACES]
         self.scenario = scenario.changed(plots=plots, record=Record(signals=[]))
         self.base = self._plan({})
-        self.times = np.linspace(self.base.start, self.base.stop, TRACE_POINTS)
+        ends = [case.get(key, getattr(scenario, key)) for case in settings for key in ("start", "stop")]
+        ends = [end for end in ends if isinstance(end, int | float) and math.isfinite(end)]
+        self.times = np.linspace(min(ends, default=0.0), max(ends, default=0.0), TRACE_POINTS)
         self._latest = (fingerprint({}), self.base)
         self._sizes: dict[str, int] = {}
         for name, value in {name: value for case in reversed(settings) for name, value in case.items()}.items():
-            try:
-                self._sizes[name] = len(find_ports(self.base.members, name))
-            except MisuseError:
-                # An option, or else a slip that would fail every case.
-                if name not in SETTABLE:
-                    self._plan({name: value})
+            with suppress(MisuseError):
+                if name not in scenario.inputs:
+                    self._sizes[name] = len(find_ports(self.base.members, name))
+            # An option or an input's file, or else a slip that would fail every case.
+            if name not in self._sizes and name not in SETTABLE:
+                self._plan({name: value})
+        # Likewise a word where a number or an enumeration's member belongs.
+        for name, word in {entry: None for case in settings for entry in case.items() if isinstance(entry[1], str)}:
+            if name in self._sizes and not is_table(word):
+                self.base.with_values({name: word})
 
     def _plan(self, structure: dict[str, Any]) -> Plan:
         plan = make_plan(self.scenario.changed(structure), self.workshop)
@@ -114,11 +122,12 @@ class _Planner:
         return plan
 
     def split(self, case: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What needs a plan of its own, and the rest."""
+        """What needs a plan of its own, and the rest. Polars would hang in a forked worker, so tables are read here."""
         values = {
             name: value
             for name, value in case.items()
             if name in self._sizes
+            and not is_table(value)
             and (isinstance(value, int | float) or np.size(np.array(value, object)) == self._sizes[name])
         }
         return {name: value for name, value in case.items() if name not in values}, values
@@ -130,7 +139,7 @@ class _Planner:
 
     def keys(self) -> list[str]:
         """One for each case, which changes with anything that could change its outcome."""
-        common = fingerprint(toolchain(), repr(self.scenario.model_dump(exclude={"sweep", "timeout"})))
+        common = fingerprint(toolchain(), repr(self.scenario.model_dump(exclude={"sweep", "timeout"})), self.times)
         plans: dict[str, str] = {}
         digest = cache(lambda path: path.is_file() and fingerprint(path.read_bytes()))
         keys = []
