@@ -126,12 +126,16 @@ class Studio:
         page.buttons("Studio", commands)
         controls, results = gui.add_tab_group(), gui.add_panel()
         plots, checks, table = (results.add_tab(label) for label in ("Plots", "Checks", "Table"))
-        quad = QuadApplication(page, session, self.stage, crew, controls, results) if crew and self.stage else None
+        # Without a field, a quad beside a mechanism only gives it something to follow, as in motion cueing.
+        field_stage = (
+            self.stage if crew and (crew.holder or crew.laser or session.setup.field or not drawings) else None
+        )
+        quad = QuadApplication(page, session, field_stage, crew, controls, results) if crew else None
         if quad:
             panels += quad.panels
             self._help += help.QUAD
         if drawings and self.stage:
-            panels.append(MechanismView(session, self.stage, drawings, is_alone=not quad))
+            panels.append(MechanismView(session, self.stage, drawings, is_alone=not field_stage))
         tab = controls.add_tab("Parameters")
         panels.append(Parameters(page, session, tab, quad.edit if quad else session.edit, quad.edited if quad else ()))
         panels.append(Plots(page, session, plots))

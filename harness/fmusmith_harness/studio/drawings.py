@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member
 from fmusmith_harness.running import RunFailed
 from fmusmith_harness.spec import Component, Record
 from fmusmith_harness.studio.session import Moment
-from fmusmith_harness.studio.setups import LOADING, Setup, class_of, model_of
+from fmusmith_harness.studio.setups import LOADING, Setup, class_of, model_of, whole_value
 from fmusmith_models.multibody import Multibody, Piece, Scene
 
 MOST_TRAIL_POINTS = 400
@@ -82,8 +82,5 @@ def _drawing(model: Any, member: Member, component: Component) -> Drawing:
 
 
 def _parameters(member: Member) -> dict[str, Any]:
-    values = {v.name: member.value_of(v.name) for v in member.fmu.having("parameter") if v.kind != "String"}
-    for name, elements in member.fmu.arrays.items():
-        if all(element.name in values for element in elements.values()):
-            values[name] = np.reshape([values.pop(element.name) for element in elements.values()], max(elements))
-    return values
+    names = {whole_name(variable.name) for variable in member.fmu.having("parameter") if variable.kind != "String"}
+    return {name: np.array(v) if isinstance(v := whole_value(member, name), list) else v for name in names}

@@ -12,7 +12,7 @@ from fmusmith_harness.studio.meshes import SOLIDS, Batch, Color, add_mesh, joine
 from fmusmith_harness.studio.page import Panel, assign
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
-from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, polyline, set_segments
+from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, polyline, set_segments, thinned
 from fmusmith_models.multibody import Piece
 
 BODIES = ((78, 132, 200), (140, 150, 166), (226, 130, 36), (46, 156, 100), (150, 104, 196), (206, 74, 78))
@@ -112,7 +112,9 @@ class MechanismView(Panel):
         _place(self.terrain, slabs or self._floor)
         lines = [_grid(slab, 10.0 ** round(float(np.log10(radius / 2)))) for slab in slabs]
         set_segments(self.grid, np.concatenate(lines) if lines else ())
-        set_segments(self.trail, np.concatenate([polyline(trail) for trail in trails]) if trails else ())
+        set_segments(
+            self.trail, np.concatenate([polyline(thinned(trail, radius / 2)) for trail in trails]) if trails else ()
+        )
         if self.is_alone:
             if is_first:
                 self.stage.side = self.stage.side if slabs else np.array([-1.0, 0.7, 0.3])

@@ -24,14 +24,16 @@ def lathe(outline: ArrayLike, sides: int) -> Mesh:
     return vertices.reshape(-1, 3), np.concatenate([lower, upper]).reshape(-1, 3)
 
 
-def prism(radius: float, sides: int) -> Mesh:
-    return lathe([(0, -0.5), (radius, -0.5), (radius, -0.5), (radius, 0.5), (radius, 0.5), (0, 0.5)], sides)
+def prism(sides: int, radius: float = 0.5, *, has_bottom: bool = True) -> Mesh:
+    vertices, faces = lathe([(radius, -0.5), (radius, -0.5), (radius, 0.5), (radius, 0.5)], sides)
+    fan = np.array([(0, corner, corner + 1) for corner in range(1, sides - 1)])
+    return vertices, np.concatenate([faces, fan + 3 * sides, *[fan[:, ::-1]] * has_bottom])
 
 
 SOLIDS = {
-    "box": prism(np.sqrt(0.5), 4),
-    "cylinder": prism(0.5, 28),
-    "post": lathe([(0.5, -0.5), (0.5, 0.5), (0.5, 0.5), (0, 0.5)], 20),
+    "box": prism(4, np.sqrt(0.5)),
+    "block": prism(4, np.sqrt(0.5), has_bottom=False),
+    "cylinder": prism(28),
     "sphere": lathe([(np.sin(angle) / 2, -np.cos(angle) / 2) for angle in np.linspace(0, np.pi, 15)], 28),
 }
 
@@ -42,8 +44,10 @@ def joined(meshes: list[Mesh]) -> Mesh:
 
 
 def add_mesh(scene: viser.SceneApi, name: str, mesh: Mesh, color: Color, *, is_flat: bool = False) -> viser.MeshHandle:
+    """The triangles of a flat-shaded one may face either way."""
+    side: Any = "double" if is_flat else "front"
     return scene.add_mesh_simple(
-        name, *mesh, color=color, flat_shading=is_flat, side="double", cast_shadow=False, receive_shadow=False
+        name, *mesh, color=color, flat_shading=is_flat, side=side, cast_shadow=False, receive_shadow=False
     )
 
 
@@ -60,11 +64,14 @@ class Batch:
             batched_scales=np.zeros((1, 3)),
             batched_colors=np.zeros((1, 3), np.uint8),
             lod="off",
-            flat_shading=form == "box",
+            flat_shading=form in ("box", "block"),
             cast_shadow=False,
             receive_shadow=False,
             visible=False,
         )
+
+    def reshape(self, mesh: Mesh) -> None:
+        self.handle.vertices, self.handle.faces = mesh[0].astype(np.float32), mesh[1].astype(np.uint32)
 
     def place(self, positions: ArrayLike, quaternions: ArrayLike, sizes: ArrayLike, colors: ArrayLike) -> None:
         count = len(np.asarray(positions))

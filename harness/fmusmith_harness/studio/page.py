@@ -22,6 +22,7 @@ STYLE = """<style>
 .studio th { overflow-wrap: normal; font-size: 0.9em }
 .studio .numbers td, .studio td + td { white-space: nowrap }
 .studio h4, .studio p { margin: 0.5em 0 0.2em }
+.studio svg { font-size: 12px }
 .uplot .u-legend { font-size: 0.72em }
 </style>"""
 

@@ -58,12 +58,10 @@ class Player:
         return self.phase in (Phase.STARTING, Phase.RUNNING, Phase.PAUSED)
 
     def pause(self) -> None:
-        self._is_paused = True
-        self._orders.put(self._anchor_clock)
+        self._order_pace("_is_paused", True)
 
     def resume(self) -> None:
-        self._orders.put(self._anchor_clock)
-        self._orders.put(lambda _: setattr(self, "_is_paused", False))
+        self._order_pace("_is_paused", False)
 
     def step(self) -> None:
         """To the next recorded row."""
@@ -71,8 +69,14 @@ class Player:
         self._orders.put(lambda run: setattr(self, "_owed", self._owed + run.plan.stride))
 
     def set_speed(self, speed: float) -> None:
-        self._orders.put(self._anchor_clock)
-        self._orders.put(lambda _: setattr(self, "_speed", speed))
+        self._order_pace("_speed", speed)
+
+    def _order_pace(self, attribute: str, value: object) -> None:
+        def order(run: Run) -> None:
+            self._anchor_clock(run)
+            setattr(self, attribute, value)
+
+        self._orders.put(order)
 
     def steer(self, name: str, value: object) -> None:
         """Sets a tunable parameter or an input. A connected input is taken over, and given back by None."""
@@ -145,8 +149,7 @@ class Player:
                 # What a last plot needs is recorded after everything else.
                 extra = Plot(signals=list(map(repr, drawn)))
                 plan = make_plan(scenario.changed(plots=[*scenario.plots, extra]), workshop)
-        # A timeout would count the pauses. An endless one still puts the FMUs in a process that Stop can kill.
-        return replace(plan, timeout=plan.timeout and math.inf)
+        return plan
 
     def _play(self, run: Run) -> None:
         while not (self._is_stopping or run.is_over):
@@ -154,6 +157,7 @@ class Player:
             steps = self._due(run) if run.has_started else 1
             if steps:
                 began, index = time.monotonic(), run.index
+                _restart_timeout(run)
                 with self._stepping:
                     run.advance(steps)
                 self._seconds += time.monotonic() - began
@@ -182,6 +186,7 @@ class Player:
         try:
             order = self._orders.get(timeout=0 if is_busy else 0.2 if self._is_paused else SHORTEST_WAIT)
             while not run.is_over:
+                _restart_timeout(run)
                 order(run)
                 order = self._orders.get_nowait()
         except queue.Empty:
@@ -192,3 +197,8 @@ class Player:
 
     def _judge(self, run: Run) -> None:
         self.verdicts = [judge.verdict(complete=True) for judge in run.judges]
+
+
+def _restart_timeout(run: Run) -> None:
+    """Over the whole run it would count the pauses and the pace, so it bounds each wait for the FMUs."""
+    run._deadline = time.monotonic() + (run.plan.timeout or math.inf)

@@ -1,19 +1,23 @@
 """A scenario as the studio edits it. An edit gives a new set-up or raises, so a refused one changes nothing."""
 
+import math
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from fmusmith.errors import InputError
 from fmusmith.export.loading import loaded
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.scenarios.maps import map_settings
+from fmusmith_harness.ssp.writer import write_ssp
 from fmusmith_harness.studio.quad.crew import Crew
 from fmusmith_models.quad.maps import Map
 
@@ -60,14 +64,15 @@ class Setup:
         return Path(self.scenario.source).stem
 
     def value(self, name: str) -> Any:
-        """Of a parameter, an input or a state at the start; a list for an array."""
-        ports = find_ports(self.plan.members, name)
-        values = [member.value_of(variable.name) for member, variable in ports]
-        return values[0] if name == f"{ports[0][0].name}.{ports[0][1].name}" else values
+        """Of a parameter, an input or a state at the start; nested lists for an array."""
+        member, _ = find_ports(self.plan.members, name)[0]
+        return whole_value(member, name.removeprefix(f"{member.name}."))
 
     def with_values(self, settings: Mapping[str, Any]) -> Self:
-        plan = self.plan.with_values(settings)
-        return replace(self, plan=plan, scenario=_rewritten(self.scenario, dropped=settings).changed(settings))
+        changed = replace(self, plan=self.plan.with_values(settings))
+        # In a scenario, an array's shape may decide the size that its model is built with.
+        shaped = {name: whole for name in settings if isinstance(whole := changed.value(name), list)}
+        return replace(changed, scenario=_rewritten(self.scenario, dropped=settings).changed({**settings, **shaped}))
 
     def with_option(self, members: Collection[Member], option: str, value: Any) -> Self:
         settings = {f"{member.name}.{option}": value for member in members}
@@ -80,6 +85,28 @@ class Setup:
     def with_map_at(self, path: Path) -> Scenario:
         """The scenario to run or to save. Its map, if it has one, is written to `path`."""
         return self.scenario.changed(map=self.field.save(path)) if self.field else self.scenario
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """Of the files that it is saved as."""
+        if Path(self.scenario.source).suffix.lower() == ".ssp":
+            return (".ssp",)
+        return (".toml", "-map.toml") if self.field else (".toml",)
+
+    def save(self, paths: Sequence[Path]) -> None:
+        """Takes a path for each of `endings`."""
+        if self.endings == (".ssp",):
+            write_ssp(self.scenario, paths[0])
+        else:
+            self.with_map_at(paths[-1]).save(paths[0])
+
+
+def whole_value(member: Member, name: str) -> Any:
+    if name in member.fmu.variables:
+        return member.value_of(name)
+    values, shape = [member.value_of(v.name) for v in member.fmu.select(name)], max(member.fmu.arrays[name])
+    # A vendor's array may count from zero, or have gaps.
+    return np.reshape(values, shape).tolist() if math.prod(shape) == len(values) else values
 
 
 @contextmanager

@@ -69,6 +69,13 @@ class Stage:
             camera.position = target + distance * side / np.linalg.norm(side)
             camera.look_at = target
 
+    @property
+    def pixel(self) -> float:
+        """The least length on the ground that a pixel of any page covers."""
+        cameras = [client.camera for client in self.page.server.get_clients().values()]
+        heights = [abs(c.position[2] - self.root.position[2]) / max(c.image_height, 1) for c in cameras]
+        return float(2 * np.tan(FIELD_OF_VIEW / 2) * min(heights, default=np.inf))
+
     def on_level(self, origin: ArrayLike, direction: ArrayLike, height: float) -> Block | None:
         """The x and y at which a ray from the camera comes down to a height."""
         start, way = np.asarray(origin) - self.root.position, np.asarray(direction)
@@ -98,6 +105,19 @@ def polyline(points: Block, height: float = 0.0) -> Block:
     """The segments through points in space, or through x, y at a height."""
     points = points if points.shape[1] == 3 else np.column_stack([points, np.full(len(points), height)])
     return np.stack([points[:-1], points[1:]], axis=1)
+
+
+def thinned(points: Block, size: float) -> Block:
+    """The points of a trail that keep it within a fiftieth of a robot's size. Each segment is dear to draw."""
+    points = points.compress(np.append(True, np.diff(points, axis=0).any(axis=1)), axis=0)
+    if len(points) < 3:
+        return points
+    steps = np.diff(points, axis=0) / size
+    lengths = np.linalg.norm(steps, axis=1)
+    turns = np.linalg.norm(np.diff(steps / np.maximum(lengths, 1e-100)[:, None], axis=0), axis=1)
+    # A chord strays from its arc by an eighth of its length times the turn. Cusps and long straights get points too.
+    needs = np.sqrt(120 * turns * lengths[1:] / 8) + 2 * turns + lengths[1:] / 8
+    return points.compress(np.r_[True, np.diff(np.cumsum(needs) // 1, prepend=0) > 0, True], axis=0)
 
 
 def about_z(angles: ArrayLike) -> Block:

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fmusmith_harness import Scenario
+from fmusmith_harness.ssp.writer import write_ssp
 from fmusmith_models.quad.maps import Map
 from support import COMMAND
 
@@ -48,6 +49,9 @@ class Studio:
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         self.page.add_init_script(NO_PIXELS)
+        self.load()
+
+    def load(self):
         self.page.goto(f"{self.url}/?fixedDpr=0.1")
         self.page.add_style_tag(content=STILL)
         expect(self.button("Quit")).to_be_visible()
@@ -182,8 +186,9 @@ class Studio:
             keyboard.up(key)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def browser():
+    """It ends with this package, since a thread can hold only one Playwright."""
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("the studio's tests need chromium on PATH")
     # Both names lead to this machine, as a name does once it has been rebound; no other is looked up at all.
@@ -206,6 +211,7 @@ def running(browser, tmp_path_factory, vendor):
         folder = tmp_path_factory.mktemp("studio") / "project"
         shutil.copytree(Path(__file__).with_name("files"), folder)
         shutil.copy(vendor, folder)
+        write_ssp(Scenario.load(folder / "vendor.toml"), folder / "packed.ssp")
         command = [*COMMAND, "studio", *["vendor.toml"] * bool(started), "--port", "0"]
         process = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True))
         stack.callback(process.terminate)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import shapely
 from playwright.sync_api import expect
 from scipy.io import loadmat
 
@@ -175,8 +176,9 @@ def test_req12_req13_req14_req21_a_run_left_alone_is_the_commands_and_can_be_rea
     assert yard.rows("table")[:, 1:3] == pytest.approx(poses[-10:, :2], abs=0.005)
     yard.tab("Laser")
     assert yard.rows("laser")[:, 2] == pytest.approx(result["laser.range"][40], abs=1e-3)
-    yard.until(lambda: len(yard.drawn("trail", "points")) == 2 * 41)
-    assert yard.drawn("trail", "points")[::2, :2] == pytest.approx(poses[:, :2])
+    yard.until(lambda: np.allclose(yard.drawn("trail", "points")[-1, :2], poses[-1, :2]))
+    trail = shapely.LineString(yard.drawn("trail", "points")[:, :2])
+    assert trail.hausdorff_distance(shapely.LineString(poses[:, :2])) < 1.13 / 50
     assert yard.placed("quad")[:2] == pytest.approx(poses[-1, :2])
     assert np.linalg.norm(yard.drawn("beams", "points")[1::2], axis=1) == pytest.approx(result["laser.range"][40])
     assert yard.page.evaluate(AXLE_X, "/world/quad/front left") == pytest.approx(

@@ -12,8 +12,8 @@ HANG = 2
 
 
 @pytest.fixture
-def hung(studio):
-    studio.open("vendor.toml")
+def hung(studio, request):
+    studio.open(getattr(request, "param", "vendor.toml"))
     studio.type({"fault": HANG})
     studio.choose("Speed", "Flat out")
     studio.press("Start")
@@ -38,10 +38,13 @@ def test_req23_quit_asks_about_unsaved_work(hung):
     assert saved_fault(hung.folder / "vendor.toml") == HANG
 
 
-def test_closing_its_page_ends_it(hung):
+@pytest.mark.parametrize("hung", ["packed.ssp"], indirect=True)
+def test_a_reload_loses_nothing_and_closing_its_page_ends_it(hung):
+    hung.load()
+    hung.says("packed · unsaved changesRunning")
     hung.page.close()
     assert hung.process.wait(60) == 0
-    assert saved_fault(hung.folder / "vendor-unsaved.toml") == HANG
+    assert saved_fault(hung.folder / "packed-unsaved.ssp") == HANG
 
 
 def test_ctrl_c_ends_it_and_says_where_the_work_is(hung):

@@ -28,7 +28,9 @@ class Files:
         name, source = session.setup.name, session.setup.scenario.folder.resolve()
         place = folder.name_of(source / name) if source.is_relative_to(folder.root) else name
         gui.add_divider()
-        self.name = gui.add_text("File name", f"{place}.toml", hint="A map is saved beside it, as NAME-map.toml")
+        self.name = gui.add_text(
+            "File name", place + session.setup.endings[0], hint="A map is saved beside it, as NAME-map.toml"
+        )
         page.button("Save", self.save, icon=viser.Icon.DEVICE_FLOPPY)
         gui.add_divider()
         self.results = gui.add_text("Results folder", f"{place}-results")
@@ -71,16 +73,15 @@ class Files:
 
     def _paths(self, name: str) -> list[Path]:
         assert self.session
-        stem = name.strip().removesuffix(".toml")
+        endings = self.session.setup.endings
+        stem = name.strip().removesuffix(endings[0])
         self.folder.path(stem)
-        return [
-            self.folder.path(stem + ending) for ending in (".toml", "-map.toml")[: 1 + bool(self.session.setup.field)]
-        ]
+        return [self.folder.path(stem + ending) for ending in endings]
 
     def _write(self, paths: list[Path]) -> None:
         assert self.session
         with files.writing(paths[0]):
-            self.session.setup.with_map_at(paths[-1]).save(paths[0])
+            self.session.setup.save(paths)
         self.session.saved = self.session.setup
         self._written |= {path: path.stat().st_mtime_ns for path in paths}
 

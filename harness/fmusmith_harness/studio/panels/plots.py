@@ -7,10 +7,11 @@ import numpy as np
 
 from fmusmith.errors import InputError
 from fmusmith_harness.expressions import Block, Expression
-from fmusmith_harness.fmu_file import whole_name
+from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import at
-from fmusmith_harness.results.plots import COLORS, MOST_LINES, plots_of
+from fmusmith_harness.results.plots import MOST_LINES, plots_of, signal_chart
 from fmusmith_harness.results.recording import Recording
+from fmusmith_harness.results.report import drawn
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec import Plot
 from fmusmith_harness.studio.page import Field, Form, Page, Panel, assign, block, with_unit
@@ -18,27 +19,22 @@ from fmusmith_harness.studio.panels.charts import LineChart
 from fmusmith_harness.studio.panels.envelope import Envelope
 from fmusmith_harness.studio.session import Moment, Session
 
-MOST_PLOTS, MOST_AT_FIRST, MOST_CHOICES, MOST_PATH_POINTS = 16, 8, 500, 1000
+MOST_PLOTS, MOST_AT_FIRST, MOST_CHOICES = 16, 8, 500
 CHOOSE = "Choose…"
 
 
-class Chart:
+class TimeChart:
     def __init__(self, page: Page, plot: Plot, result: Result) -> None:
         self.plot = plot
         self._bind(result)
         labels = [label for expression in self.expressions for label in expression.labels][:MOST_LINES]
-        self.unit = plot.unit or ", ".join(dict.fromkeys(filter(None, (e.unit for e in self.expressions))))
-        self.folder = page.gui.add_folder(with_unit(plot.title or plot.signals[0], self.unit))
-        self.labels = labels
-        with self.folder:
-            is_pair = len(self.expressions) > 1
-            self.html = page.gui.add_html("", visible=bool(plot.x))
-        self.lines = None if plot.x else LineChart(page, self.folder, "time [s]", self.unit, labels, dashed=is_pair)
+        unit = plot.unit or ", ".join(dict.fromkeys(filter(None, (e.unit for e in self.expressions))))
+        self.folder = page.gui.add_folder(with_unit(plot.title or plot.signals[0], unit))
+        self.lines = LineChart(page, self.folder, "time [s]", unit, labels, dashed=len(self.expressions) > 1)
 
     def _bind(self, result: Result) -> None:
         self.result, self._length = result, -1
         self.expressions = [Expression(text, result.find) for text in self.plot.signals]
-        self.across = Expression(self.plot.x, result.find) if self.plot.x else None
         self.envelope = Envelope(result.recording, self._lines)
 
     def _lines(self, rows: Block) -> Block:
@@ -47,31 +43,26 @@ class Chart:
     def update(self, result: Result) -> None:
         if result is not self.result:
             self._bind(result)
-        length = result.recording.length
-        if self.across and length != self._length:
-            rows = result.recording.rows()
-            rows = np.concatenate([rows[:: length // MOST_PATH_POINTS + 1], rows[-1:]])
-            self.html.content = block(self._path(self.across(rows)[:, 0], self._lines(rows)) if length else "")
-        elif self.lines and (length != self._length or self.envelope.is_behind):
+        if (length := result.recording.length) != self._length or self.envelope.is_behind:
+            self._length = length
             self.lines.show(self.envelope.points())
-        self._length = length
 
-    def _path(self, x: Block, lines: Block) -> str:
-        """uPlot needs a rising x, which a path seen from above does not have."""
-        assert self.across
-        x, lines = np.nan_to_num(x), np.nan_to_num(lines)
-        span = max(np.ptp(x), np.ptp(lines), 1e-12)
-        left, top = (x.min() + x.max() - span) / 2, (lines.min() + lines.max() + span) / 2
-        curves = ""
-        for line, color in zip(lines.T, COLORS):
-            points = " ".join(f"{200 * (a - left) / span:.1f},{200 * (top - b) / span:.1f}" for a, b in zip(x, line))
-            curves += f'<polyline points="{points}" fill="none" stroke="{color}" stroke-width="1.5"/>'
-        up = ", ".join(f'<span style="color: {c}">{escape(label)}</span>' for label, c in zip(self.labels, COLORS))
-        return (
-            f'<svg viewBox="-5 -5 210 210" width="100%" height="190">{curves}</svg>'
-            f"<p>Across, {escape(self.across.text)}: {x.min():.4g} to {x.max():.4g} {escape(self.across.unit)}<br>"
-            f"Up, {up}: {lines.min():.4g} to {lines.max():.4g} {escape(self.unit)}</p>"
-        )
+
+class PathChart:
+    """Drawn as in the report. uPlot needs a rising x, which a path seen from above does not have."""
+
+    def __init__(self, page: Page, plot: Plot, result: Result) -> None:
+        self.plot, self.result, self._length = plot, result, -1
+        with page.gui.add_folder(plot.title or plot.signals[0]) as self.folder:
+            self.html = page.gui.add_html("")
+
+    def update(self, result: Result) -> None:
+        if result is self.result and result.recording.length == self._length:
+            return
+        self.result, self._length = result, result.recording.length
+        picture = drawn(signal_chart(self.plot, [("", result)]))
+        legend = (f'<span style="color: {n["color"]}">{escape(n["label"])}</span>' for n in picture["legend"])
+        self.html.content = block(f"{picture['svg']}<p>{', '.join(legend)}</p>", "path")
 
 
 class Plots(Panel):
@@ -82,7 +73,8 @@ class Plots(Panel):
         self.blank = Result(setup.name, signals, Recording(len(signals)), plots=setup.scenario.plots)
         names = list(dict.fromkeys(whole_name(signal.name) for signal in signals[1:]))[:MOST_CHOICES]
         with tab:
-            self.charts = [Chart(page, plot, self.blank) for plot in plots_of(self.blank)[:MOST_AT_FIRST]]
+            plots = plots_of(self.blank)[:MOST_AT_FIRST]
+            self.charts = [(PathChart if plot.across else TimeChart)(page, plot, self.blank) for plot in plots]
             field = Field("text", "Expression", "As in a check: degrees(plant.angle), or laser.range[91]")
             self.form = Form(page, "Another plot", [field], lambda typed: self._add(typed["text"]), "Add plot")
             self.form.handle.order = 1e9
@@ -109,12 +101,12 @@ class Plots(Panel):
         if len(self.charts) >= MOST_PLOTS:
             raise InputError(f"the page holds {MOST_PLOTS} plots at most; remove one")
         with self.tab, at("plot"):
-            chart = Chart(self.page, Plot(title=title, signals=[text]), self.session.result or self.blank)
+            chart = TimeChart(self.page, Plot(title=title, signals=[text]), self.session.result or self.blank)
         with chart.folder:
             self.page.button("Remove plot", lambda: self._remove(chart), color="gray")
         self.charts.append(chart)
 
-    def _remove(self, chart: Chart) -> None:
+    def _remove(self, chart: TimeChart | PathChart) -> None:
         if chart in self.charts:
             self.charts.remove(chart)
             chart.folder.remove()

@@ -3,7 +3,7 @@
 import viser
 
 from fmusmith_harness.studio.page import Page, Panel
-from fmusmith_harness.studio.quad.crew import Crew
+from fmusmith_harness.studio.quad.crew import VEHICLE_SIGNALS, Crew
 from fmusmith_harness.studio.quad.editor import MapEditor
 from fmusmith_harness.studio.quad.instruments import LaserReadings, Throttle
 from fmusmith_harness.studio.quad.rules import check_edit
@@ -30,17 +30,18 @@ class QuadApplication:
         self,
         page: Page,
         session: Session,
-        stage: Stage,
+        stage: Stage | None,
         crew: Crew,
         controls: viser.GuiTabGroupHandle,
         results: viser.PanelHandle,
     ) -> None:
         self.page, self.session, self.crew = page, session, crew
         self.columns = {heading: text.format(crew.vehicle.replace("'", r"\'")) for heading, text in COLUMNS.items()}
-        view = QuadView(session, stage, crew)
-        self.panels: list[Panel] = [view]
+        session.drawn += [f"{crew.vehicle}.{name}" for name in VEHICLE_SIGNALS]
+        view = stage and QuadView(session, stage, crew)
+        self.panels: list[Panel] = [view] if view else []
         self.edited: set[str] = set()
-        if session.setup.field:
+        if view and session.setup.field:
             self.edited |= crew.mapped(session.setup.plan)
             with controls.add_tab("Map"):
                 self.panels.append(MapEditor(page, session, view, self.edit))
@@ -48,7 +49,7 @@ class QuadApplication:
             self.panels.append(Throttle(page, session, crew.vehicle))
             self.panels.append(settings := QuadSettings(page, session, crew, self.edit))
         self.edited |= settings.edited
-        if crew.laser:
+        if view and crew.laser:
             with results.add_tab("Laser"):
                 self.panels.append(LaserReadings(page, session, view, crew.laser))
 

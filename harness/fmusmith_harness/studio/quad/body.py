@@ -6,7 +6,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.studio.meshes import SOLIDS, Mesh, add_mesh, joined, lathe
+from fmusmith_harness.studio.meshes import Mesh, add_mesh, joined, lathe, prism
 from fmusmith_harness.studio.stage import about_z
 
 PAINT, DARK, METAL, SENSOR = (214, 48, 44), (44, 47, 54), (176, 183, 192), (31, 102, 193)
@@ -67,15 +67,15 @@ class QuadBody:
         if mount is not None:
             top = LASER_HEIGHT * wheelbase
             mast = _rod((mount, 0, top / 2), (mount, 0, top), 0.04 * wheelbase)
-            head = _rod((mount, 0, top - 0.05 * wheelbase), (mount, 0, top + 0.05 * wheelbase), 0.14 * wheelbase)
+            head = _rod((mount, 0, top - 0.05 * wheelbase), (mount, 0, top + 0.05 * wheelbase), 0.14 * wheelbase, 16)
             add_mesh(scene, f"{name}/laser", joined([mast, head]), SENSOR)
 
         breadth = float(np.clip(width - track, 0.4 * self.radius, self.radius))
         scale = np.array([self.radius, self.radius, breadth])
-        tyre = lathe(TYRE, 24)
+        tyre = lathe(TYRE, 20)
         ends = [(0.58 * np.cos(angle), 0.58 * np.sin(angle), 0.0) for angle in np.arange(3) * np.pi / 3]
         spokes = [_rod((-x, -y, z), (x, y, z), 0.2) for x, y, _ in ends for z in (-0.3, 0.3)]
-        hub = joined([*spokes, _rod((0, 0, -0.42), (0, 0, 0.42), 0.4)])
+        hub = joined([*spokes, _rod((0, 0, -0.42), (0, 0, 0.42), 0.4, 12)])
         self.wheels = []
         for corner, x, y in (("front left", 1, 1), ("front right", 1, -1), ("rear left", 0, 1), ("rear right", 0, -1)):
             wheel = add_mesh(scene, f"{name}/{corner}", (tyre[0] * scale, tyre[1]), DARK)
@@ -103,8 +103,8 @@ def _block(sections: list[tuple[float, float, float, float]]) -> Mesh:
     return np.array(corners), ConvexHull(corners).simplices.astype(np.int64)
 
 
-def _rod(start: tuple[float, float, float], end: tuple[float, float, float], diameter: float) -> Mesh:
-    vertices, faces = SOLIDS["cylinder"]
+def _rod(start: tuple[float, float, float], end: tuple[float, float, float], diameter: float, sides: int = 6) -> Mesh:
+    vertices, faces = prism(sides)
     span = np.subtract(end, start)
     turn = Rotation.align_vectors(span, [0, 0, 1])[0]
     return turn.apply(vertices * np.array([diameter, diameter, np.linalg.norm(span)])) + start + span / 2, faces

@@ -5,18 +5,22 @@ from typing import Any
 import numpy as np
 
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.studio.meshes import Batch
+from fmusmith_harness.studio.meshes import Batch, prism
 from fmusmith_harness.studio.page import Panel
 from fmusmith_harness.studio.quad.body import QuadBody
-from fmusmith_harness.studio.quad.crew import VEHICLE_SIGNALS, Crew, has
+from fmusmith_harness.studio.quad.crew import Crew, has
 from fmusmith_harness.studio.session import Moment, Session
-from fmusmith_harness.studio.stage import GRID, GROUND, ROOT, TRAIL, Ball, Stage, about_z, polyline, set_segments
+from fmusmith_harness.studio.stage import GRID, ROOT, TRAIL, Ball, Stage, about_z, polyline, set_segments, thinned
 from fmusmith_models.quad.maps import Map
 
 WALL, CIRCLE, BOX, SELECTED = (96, 104, 118), (92, 132, 128), (104, 120, 152), (245, 176, 50)
 START, GOAL, BEAM, HIT = (140, 178, 226), (16, 150, 70), (250, 170, 110), (226, 60, 40)
 BEAM_CHOICES = ("All", "First and last", "None")
+FIELD = (196, 208, 182)
 MOST_TRAIL_POINTS = 1500
+# More lines than these would merge into one sheet.
+MOST_DRAWN_BEAMS = 181
+CIRCLE_SIDES = (8, 12, 18, 28)
 # "circles", "boxes", "start" or "goal", and an index from 0.
 Item = tuple[str, int]
 
@@ -37,20 +41,18 @@ class QuadView(Panel):
         self.beams = BEAM_CHOICES[0]
         scene, members = stage.scene, session.setup.plan.members
         self.planner = crew.pilot if crew.pilot and has(members[crew.pilot], "planned_path") else None
-        session.drawn += [f"{crew.vehicle}.{name}" for name in VEHICLE_SIGNALS]
-        session.drawn += [f"{crew.laser}.range"] * bool(crew.laser) + [f"{self.planner}.planned_path"] * bool(
-            self.planner
-        )
-        # Without a graphics card, an image, points and few triangles are what keeps a crowded field lively.
-        color = np.full((1, 1, 3), GROUND, np.uint8)
-        self.ground = scene.add_image(
-            f"{ROOT}/ground", color, 1, 1, format="png", cast_shadow=False, receive_shadow=False
+        session.drawn += [f"{crew.laser}.range"] * bool(crew.laser)
+        session.drawn += [f"{self.planner}.planned_path"] * bool(self.planner)
+        # Without a graphics card, each triangle and each lit pixel counts. Toon shading is the cheapest there is.
+        square = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) / 2, np.array([(0, 1, 2), (0, 2, 3)])
+        self.ground = scene.add_mesh_simple(
+            f"{ROOT}/ground", *square, color=FIELD, material="toon3", cast_shadow=False, receive_shadow=False
         )
         self.hits = scene.add_point_cloud(
             f"{ROOT}/hits", np.zeros((1, 3)), HIT, point_shape="circle", precision="float32", point_shading="flat"
         )
-        self.walls = Batch(scene, f"{ROOT}/walls", "box")
-        forms = {"circles": "post", "boxes": "box", "start": "cylinder", "goal": "cylinder"}
+        self.walls = Batch(scene, f"{ROOT}/walls", "block")
+        forms = {"circles": "cylinder", "boxes": "block", "start": "cylinder", "goal": "cylinder"}
         self.items = {kind: Batch(scene, f"{ROOT}/{kind}", form) for kind, form in forms.items()}
         self.grid, self.rays = stage.lines("grid", GRID, 1), stage.lines("beams", BEAM, 1)
         self.trail, self.path = stage.lines("trail", TRAIL, 3), stage.lines("planned path", GOAL, 3)
@@ -77,6 +79,13 @@ class QuadView(Panel):
             self.body = QuadBody(self.stage.scene, f"{ROOT}/quad", sizes, self.mount)
         if self._has_changed("field", (setup, field, self.selected)):
             self._draw_field(field)
+        if self._has_changed("ground", (setup, extent := self._extent(field, moment))):
+            self._draw_ground(*extent, is_bordered=min(field.border) > 0)
+        # A polygon of n sides strays from its circle by 5 r / n², which may be under half a pixel.
+        pixel = self.stage.pixel
+        sides = next((n for n in CIRCLE_SIDES if 10 * self._largest_radius < pixel * n**2), CIRCLE_SIDES[-1])
+        if self._has_changed("sides", sides):
+            self.items["circles"].reshape(prism(sides, has_bottom=False))
         place = moment and (id(moment.result), len(moment.rows))
         if self._has_changed("motion", (setup, field.start, place, self.beams, self.stage.follow.value)):
             self._draw_motion(moment, field)
@@ -87,8 +96,8 @@ class QuadView(Panel):
 
     def _draw_field(self, field: Map) -> None:
         setup, height, thin = self.session.setup, self.height, self.wheelbase / 30
-        self._draw_ground(*field.border)
         circles, boxes = np.reshape(field.circles, (-1, 3)), np.reshape(field.boxes, (-1, 5))
+        self._largest_radius = circles[:, 2].max(initial=0.0)
         reach = setup.value(f"{self.crew.pilot}.goal_radius") if self.crew.pilot else self.wheelbase
         # A pole of a size that can be seen, and dragged, with the whole field in view.
         pole = max(max(field.border) / 250, thin)
@@ -110,12 +119,20 @@ class QuadView(Panel):
                 colors[self.selected[1] : self.selected[1] + 1] = SELECTED
             self.items[kind].place(rows[:, :3], about_z(rows[:, 6]), rows[:, 3:6], colors)
 
-    def _draw_ground(self, width: float, depth: float) -> None:
-        is_bordered = width > 0 and depth > 0
-        width, depth = (width, depth) if is_bordered else (80 * self.wheelbase,) * 2
+    def _extent(self, field: Map, moment: Moment | None) -> tuple[float, float]:
+        """Without a border, the ground doubles until it holds all that there is."""
+        if min(field.border) > 0:
+            return field.border
+        trail = moment.history(f"{self.crew.vehicle}.pose", MOST_TRAIL_POINTS) if moment else np.zeros((1, 3))
+        places = [place[:2] for place in (field.start, field.goal, *field.circles, *field.boxes) if place]
+        farthest = np.nan_to_num(np.abs(np.vstack([places, trail[:, :2]])), posinf=0).max()
+        side = 80 * self.wheelbase * 2 ** np.ceil(np.log2(max(farthest / (36 * self.wheelbase), 1)))
+        return side, side
+
+    def _draw_ground(self, width: float, depth: float, *, is_bordered: bool) -> None:
         left, near = (0.0, 0.0) if is_bordered else (-width / 2, -depth / 2)
         span, centre = max(width, depth), np.array([left + width / 2, near + depth / 2, 0.0])
-        self.ground.render_width, self.ground.render_height = width, depth
+        self.ground.scale = (width, depth, 1.0)
         self.ground.position = centre - (0, 0, self.wheelbase / 20)
         thick, high = span / 300, self.height
         walls = [(width / 2, y, high / 2, width + 2 * thick, thick, high) for y in (-thick / 2, depth + thick / 2)]
@@ -126,8 +143,8 @@ class QuadView(Panel):
         cell = next(decade * step for step in (1, 2, 5, 10) if 12 * decade * step >= span)
         lines = [((x, 0, 0), (x, depth, 0)) for x in np.arange(cell, width, cell)]
         lines += [((0, y, 0), (width, y, 0)) for y in np.arange(cell, depth, cell)]
-        set_segments(self.grid, np.array(lines) + (left, near, 0))
-        self.stage.whole = Ball(centre, 0.7 * span)
+        set_segments(self.grid, np.reshape(lines, (-1, 2, 3)) + (left, near, 0))
+        self.stage.whole = Ball(centre, 0.76 * span)
 
     def _draw_motion(self, moment: Moment | None, field: Map) -> None:
         vehicle, lift = self.crew.vehicle, self.wheelbase / 15
@@ -140,7 +157,8 @@ class QuadView(Panel):
             pose = moment.value(f"{vehicle}.pose")
             times, speeds = (moment.history(name, MOST_TRAIL_POINTS) for name in ("time", f"{vehicle}.wheel_speed"))
             self.body.pose(pose, moment.value(f"{vehicle}.wheel_steering"), np.diff(times[:, 0]) @ speeds[1:])
-            set_segments(self.trail, polyline(moment.history(f"{vehicle}.pose", MOST_TRAIL_POINTS)[:, :2], lift))
+            trail = thinned(moment.history(f"{vehicle}.pose", MOST_TRAIL_POINTS)[:, :2], self.wheelbase)
+            set_segments(self.trail, polyline(trail, lift))
             planned = moment.value(f"{self.planner}.planned_path") if self.planner else np.empty(0)
             set_segments(self.path, polyline(planned.reshape(-1, 2), lift))
             if self.crew.laser:
@@ -153,7 +171,10 @@ class QuadView(Panel):
         # On the ground, where the fan hides neither the quad nor its path.
         origin = np.array([x, y, self.wheelbase / 30])
         ends = ranges[:, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
-        shown = {"All": ends, "First and last": ends[[0, -1]], "None": ends[:0]}[self.beams]
+        every = 1 + max(len(ends) - 2, 0) // (MOST_DRAWN_BEAMS - 1)
+        shown = {"All": np.vstack([ends[:-1:every], ends[-1]]), "First and last": ends[[0, -1]], "None": ends[:0]}[
+            self.beams
+        ]
         # The page applies points a frame later than positions, so the fan is placed, not drawn in place.
         self.rays.position = origin
         set_segments(self.rays, np.stack([0 * shown, shown], axis=1))
