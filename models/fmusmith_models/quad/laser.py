@@ -115,11 +115,17 @@ def _cast_on_box(ranges: Floats, directions: Floats, aperture: float, box: Box, 
     if x * x + y * y >= (farthest + radius) ** 2:
         return
     first, end = _covered(len(ranges), aperture, x, y, radius)
+    # In a crowded field, most of its beams have met something nearer already.
+    nearest = magnitude(x, y) - radius
+    while first < end and ranges[first] < nearest:
+        first += 1
     if first >= end:
         return
     cosine, sine = math.cos(angle), math.sin(angle)
     laser_along, laser_across = into_frame(-x, -y, cosine, sine)
     for beam in range(first, end):
+        if ranges[beam] < nearest:
+            continue
         along, across = into_frame(directions[0, beam], directions[1, beam], cosine, sine)
         enters_along, leaves_along = _between(laser_along, length / 2, along)
         enters_across, leaves_across = _between(laser_across, width / 2, across)
