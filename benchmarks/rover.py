@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.mujoco_peer import STEP, quickest, stepped
 from benchmarks.timing import Row, native, started, step_from_c
 from fmusmith_models.rover import Rover
+from fmusmith_models.rover.base import RAMP
 
 COUNT = 4000
 # With this friction in the bearings, the torques hold the wheels at about these rates.
@@ -45,26 +46,37 @@ def _build_time(**options: str) -> float:
         return time.perf_counter() - began
 
 
-def measure() -> list[Row]:
+def _slab(start: list[float], end: list[float]) -> str:
+    """A box whose top is a straight segment of the profile."""
+    (x, z), (run, rise), half = np.mean([start, end], axis=0), np.subtract(end, start), 0.05
+    length = np.hypot(run, rise)
+    return f"""<geom type="box" pos="{x + half * rise / length} 0 {z - half * run / length}" contype="0" conaffinity="1"
+        size="{length / 2} 5 {half}" euler="0 {-np.degrees(np.arctan2(rise, run))} 0"/>"""
+
+
+def _step_rows(terrain: str, xml: str, targets: tuple[int, int], apart: float) -> list[Row]:
+    rover = native(Rover, terrain=terrain)
     torques = {f"torque[{i + 1}]": torque for i, torque in enumerate(TORQUES)}
     values = {"bearing_friction": FRICTION}
-    plane, profile = (
-        step_from_c(native(Rover, terrain=terrain), STEP, COUNT, values=values, read=["pose[1]"], vary=torques)
-        for terrain in ("plane", "profile")
-    )
-    rk4, _ = stepped(XML, "RK4", COUNT, _drive)
+    ours = step_from_c(rover, STEP, COUNT, values=values, read=["pose[1]"], vary=torques)
+    rk4, _ = stepped(xml, "RK4", COUNT, _drive)
     # MuJoCo's default tyres creep. They are the ones timed; slower ones that grip show that the rover is the same.
-    gripping = XML.replace("<option ", '<option cone="elliptic" impratio="10" ')
+    gripping = xml.replace("<option ", '<option cone="elliptic" impratio="10" ')
     _, data = stepped(gripping.replace("<geom contype", '<geom solref="0.002 1" contype'), "RK4", COUNT, _drive)
-    with started(native(Rover), values | torques) as (slave, references):
+    with started(rover, values | torques) as (slave, references):
         slave.doStep(0.0, STEP * COUNT)
         ends = slave.getReal([references["pose[1]"], references["pose[2]"]])
-    assert np.hypot(*(data.qpos[:2] - ends)) < 0.005, f"MuJoCo drives another path: {data.qpos[:2]}, not {ends}"
-    quick, name = quickest(XML, COUNT, _drive)
+    assert np.hypot(*(data.qpos[:2] - ends)) < apart, f"MuJoCo drives another path: {data.qpos[:2]}, not {ends}"
+    quick, name = quickest(xml, COUNT, _drive)
     return [
-        Row("a 1 ms step of the turning rover on the plane", plane, "MuJoCo RK4", rk4, 10),
-        Row("the same", plane, f"MuJoCo {name}, its fastest", quick, 3),
-        Row("a 1 ms step of the turning rover on the profile", profile, "MuJoCo RK4, on its plane", rk4, 2),
-        Row("building the rover, on the plane", _build_time(), target="under 30 s"),
-        Row("building the rover, on the profile", _build_time(terrain="profile"), target="under 30 s"),
+        Row(f"a 1 ms step of the turning rover on the {terrain}", ours, "MuJoCo RK4", rk4, targets[0]),
+        Row("the same", ours, f"MuJoCo {name}, its fastest", quick, targets[1]),
+        Row(f"building the rover, on the {terrain}", _build_time(terrain=terrain), target="under 30 s"),
     ]
+
+
+def measure() -> list[Row]:
+    # The plane is the ramp's first segment. MuJoCo's corners stay sharp, which spares it contacts; ours are rounded
+    # over 0.04 m on either side, and the paths may differ by as much.
+    ramp = XML.replace("<worldbody>", "<worldbody>" + "".join(map(_slab, RAMP[1:], RAMP[2:])))
+    return [*_step_rows("plane", XML, (10, 3), 0.005), *_step_rows("profile", ramp, (2, 2), 0.04)]
