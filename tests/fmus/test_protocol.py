@@ -6,9 +6,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fmpy import fmi2
 
+from fmusmith import Input, Model, Output, Parameter, State
 from specimens import Lag, Machine
 from support import ROOT, Fmu
 
@@ -213,3 +215,29 @@ def test_many_instances_are_made_stepped_and_freed_on_different_threads(backend)
         results = [signals(fmu) for fmu in fmus]
         list(threads.map(lambda fmu: fmu.slave.fmi2FreeInstance(fmu.slave.component), fmus))
     assert results == [signals(Fmu(Machine, backend).start(torque=0.1 * i).step(0.05, 20)) for i in (0, 1)] * 4
+
+
+def test_work_kept_from_the_end_of_a_step_follows_parameters_inputs_and_a_restored_state():
+    def wave(x, gain, u):
+        return sum(np.sin(gain * k * x) for k in range(1, 20)) * u
+
+    class Resting(Model):
+        gain = Parameter(1.0, tunable=True)
+        u = Input(1.0)
+        speed = Input(0.0)
+        x = State(0.3)
+        y = Output()
+
+        def equations(self):
+            self.der(self.x, self.speed)
+            self.y = wave(self.x, self.gain, self.u)
+            self.require(self.y < 50, "too high")
+
+    fmu = Fmu(Resting).start().step(1.0)
+    saved = fmu.slave.getFMUstate()
+    assert fmu.set(gain=2.0)["y"] == pytest.approx(wave(0.3, 2, 1))
+    assert fmu.step(1.0, u=3.0, speed=0.1)["y"] == pytest.approx(wave(0.4, 2, 3))
+    fmu.slave.setFMUstate(saved)
+    fmu.time = 1.0
+    assert fmu["y"] == pytest.approx(wave(0.3, 1, 1))
+    assert "t = 1 s: too high" in fmu.failure(lambda: fmu.step(1.0, gain=0.3, u=5.0))

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fmusmith.native import zig
 from fmusmith.native.compiled import Job, machine_code
-from fmusmith.native.source import c_source, symbol_of
+from fmusmith.native.functions import symbol_of
+from fmusmith.native.source import c_source
 from fmusmith.program import AlgorithmMethod, Program
 
 

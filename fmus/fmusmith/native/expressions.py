@@ -6,17 +6,13 @@ change.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable
-from itertools import accumulate, chain, repeat
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
 
 import casadi as ca
 
-from fmusmith.native import literals
+from fmusmith.native.graph import ELEMENT, LEAF, REPEATED, SELECT, SIDES, Branch, Graph
 
-LEAF, SELECT, ELEMENT = -1, -2, -3
 DEEPEST_NESTING = 40
-DEEPEST_BRANCH = 4
 _FUNCTIONS = (
     "exp log sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh floor ceil fabs erf log1p expm1 "
     "pow fmod remainder atan2 hypot copysign fmin fmax"
@@ -45,88 +41,22 @@ FORMATS = {
     SELECT: "({0} ? {1} : {2})",
     ELEMENT: "{0}[{1}]",
 }
-# Cheaper to repeat than to compute ahead of the choice that may not need them.
-REPEATED = (ca.OP_LT, ca.OP_LE)
-# What goes before a choice's condition, for each operand after that.
-SIDES = {ca.OP_IF_ELSE_ZERO: ("",), SELECT: ("", "!")}
-# The conditions and the sides that lead to it, outermost first.
-Branch: TypeAlias = tuple[tuple[int, str], ...]
 
 
-class Graph:
-    """The operations of all the routines, each stored once, in an order in which they can be evaluated."""
-
-    def __init__(self, parameter_slots: Container[int]) -> None:
-        self.parameter_slots = parameter_slots
-        self.nodes: list[tuple[int, Any]] = []
-        self.numbers: dict[tuple[int, Any], int] = {}
-        self.is_fixed: list[bool] = []
+class Writer:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.hoisted: dict[int, int] = {}
-        # The name and the statements of each function that the routines call.
-        self.callees: dict[str, tuple[str, list[str]]] = {}
 
-    def add(self, function: Any, extra: str) -> list[int]:
-        """The nodes of the routine's results. `extra` formats an index into its fourth argument."""
+    def statements(
+        self, results: list[int], destinations: Iterable[str], *, hoist: bool = True, kept: Sequence[int] = ()
+    ) -> list[str]:
+        """Each destination is assigned as soon as its value is known, so none may be read by the results.
 
-        def leaf(argument: int, index: int) -> int:
-            name = ("time", "v[{}]", "x[{}]", extra)[argument].format(index)
-            return self._node(LEAF, name, argument == 1 and index in self.parameter_slots)
-
-        return self._read(function, leaf)
-
-    def _read(self, function: Any, leaf: Callable[[int, int], int]) -> list[int]:
-        registers: dict[int, int] = {}
-        results = [[0] * function.nnz_out(index) for index in range(function.n_out())]
-        instructions = function.instructions_sx() if function.find_functions(0) else None
-        for k in range(function.n_instructions()):
-            operation, inputs = function.instruction_id(k), function.instruction_input(k)
-            outputs = function.instruction_output(k)
-            if operation == ca.OP_OUTPUT:
-                results[outputs[0]][outputs[1]] = registers[inputs[0]]
-            elif operation == ca.OP_CONST:
-                registers[outputs[0]] = self._node(LEAF, literals.number(function.instruction_constant(k)), True)
-            elif operation == ca.OP_INPUT:
-                registers[outputs[0]] = leaf(*inputs)
-            elif operation == ca.OP_CALL:
-                assert instructions is not None
-                callee = self._node(LEAF, self._define(instructions[k].which_function()), True)
-                size = self._node(LEAF, str(len(outputs)), True)
-                call = self._node(ca.OP_CALL, (callee, size, *(registers[i] for i in inputs)), False)
-                for index, output in enumerate(outputs):
-                    registers[output] = self._node(ELEMENT, (call, self._node(LEAF, str(index), True)), False)
-            else:
-                operation, operands = self._simplified(operation, tuple(registers[i] for i in inputs))
-                registers[outputs[0]] = self._node(operation, operands, all(self.is_fixed[o] for o in operands))
-        return [node for nodes in results for node in nodes]
-
-    def _define(self, callee: Any) -> str:
-        """The name of a C function from one array of all its arguments to one of all its results."""
-        if (key := callee.serialize()) not in self.callees:
-            firsts = [0, *accumulate(callee.nnz_in(index) for index in range(callee.n_in()))]
-            results = self._read(callee, lambda argument, i: self._node(LEAF, f"in[{firsts[argument] + i}]", False))
-            body = self.statements(results, (f"out[{i}]" for i in range(len(results))), hoist=False)
-            self.callees[key] = f"model_iteration_{len(self.callees)}", body
-        return self.callees[key][0]
-
-    def _node(self, operation: int, operands: Any, is_fixed: bool) -> int:
-        if (operation, operands) not in self.numbers:
-            self.numbers[operation, operands] = len(self.nodes)
-            self.nodes.append((operation, operands))
-            self.is_fixed.append(is_fixed)
-        return self.numbers[operation, operands]
-
-    def _simplified(self, operation: int, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
-        """CasADi spells a choice as the sum of two terms of which one is zero."""
-        if operation == ca.OP_ADD and all(self.nodes[o][0] == ca.OP_IF_ELSE_ZERO for o in operands):
-            for first, second in (operands, operands[::-1]):
-                (condition, if_true), (opposite, if_false) = self.nodes[first][1], self.nodes[second][1]
-                if self.nodes[opposite] == (ca.OP_NOT, (condition,)):
-                    return SELECT, (condition, if_true, if_false)
-        return operation, operands
-
-    def statements(self, results: list[int], destinations: Iterable[str], *, hoist: bool = True) -> list[str]:
-        """Each destination is assigned as soon as its value is known, so none may be read by the results."""
-        uses, branches = self._demand(results, hoist=hoist)
+        The nodes in `kept` are not computed, but read from `extra`.
+        """
+        places = {node: place for place, node in enumerate(kept)}
+        uses, branches = self.graph.demand(results, places, hoist=hoist)
         targets: dict[int, list[str]] = {}
         for node, destination in zip(results, destinations, strict=True):
             targets.setdefault(node, []).append(destination)
@@ -136,17 +66,18 @@ class Graph:
         code: dict[int, str] = {}
         depth: Counter[int] = Counter()
         for node in sorted(uses):
-            (operation, operands), branch = self.nodes[node], branches[node]
+            (operation, operands), branch = self.graph.nodes[node], branches[node]
             if operation == LEAF:
                 code[node] = operands
-            elif hoist and self.is_fixed[node]:
+            elif hoist and self.graph.is_fixed[node]:
                 code[node] = f"fixed[{self.hoisted.setdefault(node, len(self.hoisted))}]"
+            elif node in places:
+                code[node] = f"extra[{places[node]}]"
             elif operation == ca.OP_CALL:
                 callee, size, *arguments = (code[operand] for operand in operands)
                 declarations.append(f"double a{node}[{size}];")
-                lines[branch].append(
-                    f"{{ const double given[] = {{{', '.join(arguments)}}}; {callee}(given, a{node}); }}"
-                )
+                given = f"const double given{node}[] = {{{', '.join(arguments)}}};"
+                lines[branch] += [given, f"{callee}(given{node}, a{node});"]
                 code[node] = f"a{node}"
             else:
                 arguments = [code[operand] for operand in operands]
@@ -162,25 +93,5 @@ class Graph:
             lines[()] += [f"{destination} = {code[node]};" for destination in targets.get(node, ())]
         return declarations + lines[()]
 
-    def _demand(self, results: list[int], *, hoist: bool) -> tuple[Counter[int], dict[int, Branch]]:
-        """How often the results use each node, and the innermost branch that holds all those uses."""
-        uses = Counter(results)
-        branches: dict[int, Branch] = dict.fromkeys(results, ())
-        for node in range(max(results, default=-1), -1, -1):
-            operation, operands = self.nodes[node]
-            if uses[node] and operation != LEAF and not (hoist and self.is_fixed[node]):
-                own = branches[node]
-                sides = [(*own, (operands[0], side))[:DEEPEST_BRANCH] for side in SIDES.get(operation, ())]
-                for operand, branch in zip(operands, chain([own], sides, repeat(own))):
-                    uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
-                    branches[operand] = _common(branches.get(operand, branch), branch)
-        return uses, branches
-
     def hoisted_statements(self) -> list[str]:
         return self.statements(list(self.hoisted), (f"fixed[{i}]" for i in self.hoisted.values()), hoist=False)
-
-
-def _common(first: Branch, second: Branch) -> Branch:
-    while second[: len(first)] != first:
-        first = first[:-1]
-    return first

@@ -138,7 +138,7 @@ class ProcessHost(_Remote):
 
     def __init__(self, cls: type, *, may_fork: bool = False) -> None:
         super().__init__()
-        command = [sys.executable, "-P", "-c", f"import {__name__} as hosts; hosts.main()", cls.__module__, cls.__name__]
+        command = [sys.executable, "-P", "-c", f"import {__name__} as m; m.main()", cls.__module__, cls.__name__]
         # The work is many small arrays, for which a pool of BLAS threads only costs start-up time.
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

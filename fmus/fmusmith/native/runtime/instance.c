@@ -10,8 +10,9 @@ enum Category { LOG_EVENTS = 1, LOG_ERRORS = 2, LOG_ALL = 3 };
 typedef struct {
     Memory memory;
     double fixed[FIXED_VALUES];
+    double pose[STATES + 1], kept[KEPT_VALUES]; /* continuous states, and what follows from them alone */
     double next_time, stop_time;
-    int64_t phase, initialized;
+    int64_t phase, initialized, has_pose;
 } State;
 
 typedef struct Block Block;
@@ -30,7 +31,14 @@ typedef struct {
 } Instance;
 
 #define FIXED(m) (((State *)(m))->fixed)
+#define KEPT(m) (((State *)(m))->kept)
 #define COMPILED_FAILURE (-1)
+
+static inline int takes_new_pose(State *state, const double *x) {
+    if (state->has_pose && !memcmp(state->pose, x, STATES * sizeof *x)) return 0;
+    memcpy(state->pose, x, STATES * sizeof *x);
+    return state->has_pose = 1;
+}
 
 /* The logger takes a printf format in which # marks a value reference, so both % and # are doubled. */
 static void send_log(const Instance *self, fmi2Status status, const char *category, const char *text) {

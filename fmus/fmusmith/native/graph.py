@@ -1,0 +1,126 @@
+"""CasADi's routines as one graph of operations, and what their results need of it."""
+
+from collections import Counter
+from collections.abc import Callable, Container
+from itertools import accumulate, chain, repeat
+from typing import Any, TypeAlias
+
+import casadi as ca
+
+from fmusmith.native import literals
+
+LEAF, SELECT, ELEMENT = -1, -2, -3
+DEEPEST_BRANCH = 4
+# Cheaper to repeat than to compute ahead of the choice that may not need them.
+REPEATED = (ca.OP_LT, ca.OP_LE)
+# What goes before a choice's condition, for each operand after that.
+SIDES = {ca.OP_IF_ELSE_ZERO: ("",), SELECT: ("", "!")}
+# The conditions and the sides that lead to it, outermost first.
+Branch: TypeAlias = tuple[tuple[int, str], ...]
+
+
+class Graph:
+    """The operations of all the routines, each stored once, in an order in which they can be evaluated."""
+
+    def __init__(self, parameter_slots: Container[int]) -> None:
+        self.parameter_slots = parameter_slots
+        self.nodes: list[tuple[int, Any]] = []
+        self.numbers: dict[tuple[int, Any], int] = {}
+        self.is_fixed: list[bool] = []
+        # The name and the results of each function that the routines call.
+        self.callees: dict[str, tuple[str, list[int]]] = {}
+
+    def add(self, function: Any, extra: str) -> list[int]:
+        """The nodes of the routine's results. `extra` formats an index into its fourth argument."""
+
+        def leaf(argument: int, index: int) -> int:
+            name = ("time", "v[{}]", "x[{}]", extra)[argument].format(index)
+            return self._node(LEAF, name, argument == 1 and index in self.parameter_slots)
+
+        return self._read(function, leaf)
+
+    def _read(self, function: Any, leaf: Callable[[int, int], int]) -> list[int]:
+        registers: dict[int, int] = {}
+        results = [[0] * function.nnz_out(index) for index in range(function.n_out())]
+        instructions = function.instructions_sx() if function.find_functions(0) else None
+        for k in range(function.n_instructions()):
+            operation, inputs = function.instruction_id(k), function.instruction_input(k)
+            outputs = function.instruction_output(k)
+            if operation == ca.OP_OUTPUT:
+                results[outputs[0]][outputs[1]] = registers[inputs[0]]
+            elif operation == ca.OP_CONST:
+                registers[outputs[0]] = self._node(LEAF, literals.number(function.instruction_constant(k)), True)
+            elif operation == ca.OP_INPUT:
+                registers[outputs[0]] = leaf(*inputs)
+            elif operation == ca.OP_CALL:
+                assert instructions is not None
+                callee = self._node(LEAF, self._define(instructions[k].which_function()), True)
+                size = self._node(LEAF, str(len(outputs)), True)
+                call = self._node(ca.OP_CALL, (callee, size, *(registers[i] for i in inputs)), False)
+                for index, output in enumerate(outputs):
+                    registers[output] = self._node(ELEMENT, (call, self._node(LEAF, str(index), True)), False)
+            else:
+                operation, operands = self._simplified(operation, tuple(registers[i] for i in inputs))
+                registers[outputs[0]] = self._node(operation, operands, all(self.is_fixed[o] for o in operands))
+        return [node for nodes in results for node in nodes]
+
+    def _define(self, callee: Any) -> str:
+        """The name of a C function from one array of all its arguments to one of all its results."""
+        if (key := callee.serialize()) not in self.callees:
+            firsts = [0, *accumulate(callee.nnz_in(index) for index in range(callee.n_in()))]
+            results = self._read(callee, lambda argument, i: self._node(LEAF, f"in[{firsts[argument] + i}]", False))
+            self.callees[key] = f"model_iteration_{len(self.callees)}", results
+        return self.callees[key][0]
+
+    def _node(self, operation: int, operands: Any, is_fixed: bool) -> int:
+        if (operation, operands) not in self.numbers:
+            self.numbers[operation, operands] = len(self.nodes)
+            self.nodes.append((operation, operands))
+            self.is_fixed.append(is_fixed)
+        return self.numbers[operation, operands]
+
+    def _simplified(self, operation: int, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+        """CasADi spells a choice as the sum of two terms of which one is zero."""
+        if operation == ca.OP_ADD and all(self.nodes[o][0] == ca.OP_IF_ELSE_ZERO for o in operands):
+            for first, second in (operands, operands[::-1]):
+                (condition, if_true), (opposite, if_false) = self.nodes[first][1], self.nodes[second][1]
+                if self.nodes[opposite] == (ca.OP_NOT, (condition,)):
+                    return SELECT, (condition, if_true, if_false)
+        return operation, operands
+
+    def worth_keeping(self, computed: list[int], wanted: list[int]) -> list[int]:
+        """The nodes that `computed` always needs, that no input changes, and that `wanted` can start from."""
+        uses, branches = self.demand(computed)
+        posed: set[int] = set()
+        for node in sorted(uses):
+            operation, operands = self.nodes[node]
+            if self.is_fixed[node] or (operands.startswith("x[") if operation == LEAF else posed.issuperset(operands)):
+                posed.add(node)
+        ready = {
+            node
+            for node in posed
+            if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in (LEAF, ca.OP_CALL, *REPEATED))
+        }
+        return sorted(ready & self.demand(wanted, ready)[0].keys())
+
+    def demand(
+        self, results: list[int], known: Container[int] = (), *, hoist: bool = True
+    ) -> tuple[Counter[int], dict[int, Branch]]:
+        """How often the results use each node, and the innermost branch that holds all those uses."""
+        uses = Counter(results)
+        branches: dict[int, Branch] = dict.fromkeys(results, ())
+        for node in range(max(results, default=-1), -1, -1):
+            operation, operands = self.nodes[node]
+            if uses[node] and operation != LEAF and node not in known and not (hoist and self.is_fixed[node]):
+                own = branches[node]
+                sides = [(*own, (operands[0], side))[:DEEPEST_BRANCH] for side in SIDES.get(operation, ())]
+                for operand, branch in zip(operands, chain([own], sides, repeat(own))):
+                    uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
+                    branches[operand] = _common(branches.get(operand, branch), branch)
+        return uses, branches
+
+
+def _common(first: Branch, second: Branch) -> Branch:
+    while second[: len(first)] != first:
+        first = first[:-1]
+    return first
