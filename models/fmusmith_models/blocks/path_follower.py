@@ -71,6 +71,9 @@ class PathFollower(Model):
         bearing = clip(wrap_angle(atan2(sight[1], sight[0]) - self.pose[2]), -pi / 2, pi / 2)
         pace = where(self.arrived, 0.0, minimum(self.speed, sqrt(self.acceleration * remaining)))
         yaw_rate = 2 * pace * sin(bearing) / clip(norm(sight), self.lookahead / 4, self.lookahead)
+        # A turn that the wheels cannot stop within the bearing would swing to and fro for ever, so it slows for it.
+        stoppable = sqrt(2 * self.acceleration / self.track * abs(bearing))
+        pace, yaw_rate = array([pace, yaw_rate]) * where(abs(yaw_rate) > stoppable, stoppable / abs(yaw_rate), 1.0)
         wanted = (pace * cos(bearing) + array([-1.0, 1.0]) * yaw_rate * self.track / 2) / self.wheel_radius
         change, most = wanted - self.wheel_rate, self.acceleration * self.period / self.wheel_radius
         turn = (change[1] - change[0]) / 2

@@ -1,7 +1,12 @@
 """A sampled PID controller."""
 
 from fmusmith import Input, Model, Output, Parameter, State, every
-from fmusmith.math import clip, maximum, minimum
+from fmusmith.math import Scalar, clip, maximum, minimum
+
+
+def grown(integral: Scalar, growth: Scalar, lowest: Scalar, highest: Scalar) -> Scalar:
+    """Anti-windup: it grows only up to a bound, and a bound that has moved past it does not drag it back."""
+    return clip(integral + growth, minimum(integral, lowest), maximum(integral, highest))
 
 
 class Pid(Model):
@@ -36,9 +41,6 @@ class Pid(Model):
         self.rate = (self.filter_time * self.rate + self.measurement - self.previous) / (self.filter_time + self.period)
         self.previous = self.measurement
         direct = self.kp * error - self.kd * self.rate
-        lowest, highest = (
-            minimum(self.integral, self.min_output - direct),
-            maximum(self.integral, self.max_output - direct),
-        )
-        self.integral = clip(self.integral + self.ki * self.period * error, lowest, highest)
+        growth = self.ki * self.period * error
+        self.integral = grown(self.integral, growth, self.min_output - direct, self.max_output - direct)
         self.command = clip(direct + self.integral, self.min_output, self.max_output)

@@ -1,7 +1,8 @@
 """The controller that the thesis sets computed torque against."""
 
 from fmusmith import Input, Output, Parameter, State, every
-from fmusmith.math import Vector, array, clip, inv, maximum, minimum, where
+from fmusmith.math import Vector, array, clip, inv, where
+from fmusmith_models.blocks.pid import grown
 from fmusmith_models.simpro.computed_torque import ComputedTorque
 from fmusmith_models.simpro.design import REST, PlatformDesign
 
@@ -39,11 +40,7 @@ class JointController(PlatformDesign):
         # Anti-windup: the integral rests while a large error closes, and grows only until the force is at its limit.
         is_closing = (abs(error) >= self.max_error) & (error * rate_error < 0)
         growth = where(is_closing, 0.0, mass * self.ki * self.period * error)
-        lowest, highest = (
-            minimum(self.integral, -self.max_pull - direct),
-            maximum(self.integral, self.max_push - direct),
-        )
-        self.integral = clip(self.integral + growth, lowest, highest)
+        self.integral = grown(self.integral, growth, -self.max_pull - direct, self.max_push - direct)
         self.force = clip(direct + self.integral, -self.max_pull, self.max_push)
 
     def felt_mass(self) -> Vector:

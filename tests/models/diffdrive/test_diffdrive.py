@@ -105,6 +105,16 @@ def test_the_speed_control_does_not_wind_up_against_a_blocked_wheel():
     assert control.step(0.01, 2, reference=[-10.0, 0.0])["voltage"][0] < 0
 
 
+@pytest.mark.parametrize("tuning", [{"speed": 1.5}, {"lookahead": 0.03}, {"acceleration": 0.1}])
+def test_the_follower_arrives_although_its_wheels_are_slow_for_its_tuning(tuning):
+    waypoints = [[0, 0], [1, 0], [2, 0], [3, 0], [3, 0.5], [3, 1], [2, 1]]
+    follower, pose = Fmu(PathFollower, points=7).start(waypoints=waypoints, **tuning), np.zeros(3)
+    while follower.time < 30 and not follower["arrived"]:
+        left, right = 0.035 * follower.step(0.02, pose=pose)["wheel_rate"]
+        pose += 0.02 * np.r_[(left + right) / 2 * np.array([np.cos(pose[2]), np.sin(pose[2])]), (right - left) / 0.16]
+    assert pose[:2] == pytest.approx([2, 1], abs=0.02)
+
+
 def test_a_repeated_waypoint_is_refused():
     follower = Fmu(PathFollower, points=7)
     assert "a waypoint equals the one before it" in follower.failure(lambda: follower.start(waypoints=0.0))
