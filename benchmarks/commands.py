@@ -40,6 +40,14 @@ def measure() -> Iterator[Row]:
         for masses in (100, 1000):
             Scenario(stop=10, step=0.001, components={"chain": native(Chain, masses=masses)}).save(folder / "wide.toml")
             yield Row(f"`run`, {masses} columns, 10 000 steps", seconds("run wide.toml"))
+            yield Row("`compare` of two such runs", seconds("compare out out"))
+        for rows in (100_000, 1_000_000):
+            table = np.c_[np.linspace(0, 10, rows), np.random.default_rng(0).random((rows, 10))]
+            header = ",".join(["time", *(f"c{i}.u" for i in range(10))])
+            np.savetxt(folder / "inputs.csv", table, delimiter=",", fmt="%.7g", header=header, comments="")
+            inputs = {f"c{i}.u": {"file": folder / "inputs.csv"} for i in range(10)}
+            ring(10, 10_000).changed(connections={}, inputs=inputs).save(folder / "fed.toml")
+            yield Row(f"`run`, 10 inputs from a table of {rows} rows", seconds("run fed.toml"))
         for samples in (100, 1000):
             line = f"sweep simpro-step --random plant.cabin_mass=uniform:499,501 --samples {samples} -o sweep{samples}"
             yield Row(f"`sweep simpro-step`, {samples} cases", seconds(line, 1))

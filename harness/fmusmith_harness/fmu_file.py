@@ -16,8 +16,7 @@ from fmusmith.export.description import TOOL
 from fmusmith.language.variables import Kind
 from fmusmith.units import BASES, BaseUnit
 from fmusmith_harness import archives
-from fmusmith_harness.names import Index, arrays_of, elements_of
-from fmusmith_harness.names import whole_name as whole_name
+from fmusmith_harness.names import Index, arrays_of, elements_of, whole_name
 
 LONGEST_FAULT = 400
 _PART = r"(?:[A-Za-z_]\w*|'(?:[^'\\]|\\.)+')(?:\[\d+(?:,\d+)*\])?"

@@ -151,11 +151,6 @@ class Plot(Table):
             raise ValueError("give one `x`, or one for each of `signals`")
         return self
 
-    @property
-    def x(self) -> str | None:
-        """The first of `across`."""
-        return self.across[0] if self.across else None
-
 
 class Record(Table):
     """`signals` may use * for any text; without it, every output is recorded."""

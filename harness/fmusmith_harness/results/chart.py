@@ -76,7 +76,7 @@ class Axis:
             math.ceil(self.low / step - 1e-6), math.floor(self.high / step + 1e-6) + 1, dtype=float
         )
         size = max(abs(self.low), abs(self.high))
-        offset = round(self.low, -power - 1) if size > 1e4 * step else 0.0
+        offset = round((self.low + self.high) / 2, -power - 1) if size > 1e4 * step else 0.0
         magnitude = math.floor(math.log10(max(abs(self.low - offset), abs(self.high - offset))))
         exponent = 0 if -3 <= magnitude < 6 else magnitude
         shown = np.round((values - offset) / step) * multiple * 10.0 ** (power - exponent) + 0.0

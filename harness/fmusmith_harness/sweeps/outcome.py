@@ -39,9 +39,8 @@ class SweepResult:
     def __init__(self, plan: Plan, count: int, times: Block) -> None:
         self.plan, self.count, self.times = plan, count, times
         self.cases: list[Case] = []
-        self.lines = [(label, expression.unit) for expression in plan.drawn for label in expression.labels][
-            :MOST_TRACES
-        ]
+        lines = [(label, expression.unit) for expression in plan.drawn for label in expression.labels]
+        self.lines = lines[:MOST_TRACES]
         self.lowest = self.highest = np.full((len(self.lines), TRACE_POINTS), math.nan, np.float32)
         self._sample: list[Traces] = []
         self._worst: dict[str, tuple[tuple[bool, float], int, Traces]] = {}
@@ -137,14 +136,17 @@ class SweepResult:
 
     def _envelope(self, line: int) -> Chart:
         times = self.times
+        sample = np.array([traces[line] for traces in self._sample], float)
+        # Only cases that end early need the one that skips NaN, which is far slower.
+        percentile: Any = np.nanpercentile if np.isnan(sample).any() else np.percentile
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            low, median, high = np.nanpercentile([traces[line] for traces in self._sample], (5, 50, 95), axis=0)
+            low, median, high = percentile(sample, (5, 50, 95), axis=0)
         every = Band(times, self.lowest[line].astype(float), self.highest[line].astype(float), COLORS[0], 0.15)
         worst = {-number: traces[line].astype(float) for _, number, traces in self._worst.values()}
-        lines = [Line(times, median.astype(float), COLORS[0], "median")]
+        lines = [Line(times, median, COLORS[0], "median")]
         lines += [Line(times, worst[n], color, f"case {n}", "dashed") for color, n in zip(COLORS[1:4], worst)]
         title, unit = self.lines[line]
-        most = Band(times, low.astype(float), high.astype(float), COLORS[0], 0.25)
+        most = Band(times, low, high, COLORS[0], 0.25)
         return Chart(title, y_label=unit, lines=lines, bands=[every, most])
 
     def __repr__(self) -> str:
