@@ -42,14 +42,16 @@ def map_section(result: "Result", path: Path) -> str:
     circles, boxes = shapes["circles"].reshape(-1, 3), shapes["boxes"].reshape(-1, 5)
     size = shapes["border"] if shapes["border"].all() else np.array(field.border)
     vehicle = _component(result, "initial_pose[3]", "wheelbase", "length", "width")
+    has_path = len(result.time) and _is_recorded(result, f"{vehicle}.pose", 3)
     return _template().render(
         name=path.name,
+        has_run=len(result.time) > 0,
         size=size.tolist(),
         circles=circles[circles[:, 2] > 0].tolist(),
         boxes=boxes[boxes[:, 2:4].min(axis=1) > 0].tolist(),
         goal=_array(result, f"{pilot}.goal").tolist() if pilot else field.goal,
         goal_radius=result.parameters.get(f"{pilot}.goal_radius", size.max() / 150),
-        motion=_motion(result, vehicle, pilot) if vehicle and _is_recorded(result, f"{vehicle}.pose", 3) else None,
+        motion=_motion(result, vehicle, pilot) if vehicle and has_path else None,
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 import scipy.io
 from playwright.sync_api import sync_playwright
 
-from fmusmith import InputError
+from fmusmith import InputError, SimulationError
 from fmusmith_harness import Scenario
 from fmusmith_harness.scenarios import bundled
 from fmusmith_models.quad import Navigator, ReactiveNavigator
@@ -144,6 +144,12 @@ def test_a_scenario_refuses_a_start_inside_an_obstacle(tmp_path):
     (tmp_path / "bad.toml").write_text("start = [5, 5, 0]\ngoal = [9, 9]\ncircles = [[5, 5, 1]]")
     with pytest.raises(InputError, match="bad.toml: the start .* inside an obstacle"):
         Scenario.load("quad-field").changed(map=tmp_path / "bad.toml").run()
+
+
+def test_a_run_that_fails_before_its_first_row_still_has_its_message_and_its_map(tmp_path):
+    with pytest.raises(SimulationError, match="the laser's pose is not a number"):
+        Scenario.load("quad-reactive").run(tmp_path, settings={"quad.initial_pose": [1e308, 1e308, 0]})
+    assert "45 obstacles" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_report_animates_the_run_and_matlab_gets_the_thesiss_table(tmp_path):
