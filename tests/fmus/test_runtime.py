@@ -7,7 +7,8 @@ import pytest
 from fmusmith import Algorithm, Input, Model, Output, Parameter, State, every, when
 from fmusmith.native import zig
 from fmusmith.native.compiled import Job, machine_code
-from fmusmith.native.source import c_source, symbol_of
+from fmusmith.native.functions import symbol_of
+from fmusmith.native.source import c_source
 from fmusmith.tracing.assemble import assemble
 
 

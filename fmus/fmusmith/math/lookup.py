@@ -7,7 +7,7 @@ import numpy as np
 
 from fmusmith.math.arrays import Matrix, Scalar, Vector, lift
 from fmusmith.math.elementary import clip, where
-from fmusmith.tracing import array_functions
+from fmusmith.tracing import array_functions, tables
 from fmusmith.tracing.signals import holds_signals
 
 
@@ -31,22 +31,27 @@ def interp2(x: Scalar, y: Scalar, rows: Vector, columns: Vector, values: Matrix)
     if values.shape != (len(rows), len(columns)) or len(rows) < 2 or len(columns) < 2:
         raise ValueError("a 2-D table needs a value for each row and column, and two of each at least")
     x, y = clip(x, rows[0], rows[-1]), clip(y, columns[0], columns[-1])
-    x0, x1, upper, lower = neighbours(x, rows, values)
-    y0, y1, upper_left, upper_right = neighbours(y, columns, upper)
-    _, _, lower_left, lower_right = neighbours(y, columns, lower)
+    i, j = interval(x, rows), interval(y, columns)
+    (x0, x1), (y0, y1) = neighbours(rows, i), neighbours(columns, j)
+    upper_left, upper_right = neighbours(values, i * len(columns) + j)
+    lower_left, lower_right = neighbours(values, (i + 1) * len(columns) + j)
     down, across = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
     left, right = upper_left + down * (lower_left - upper_left), upper_right + down * (lower_right - upper_right)
     return where(rises(rows) & rises(columns), left + across * (right - left), np.nan)
 
 
-def neighbours(x: Scalar, breakpoints: Vector, values: Vector) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    """The breakpoints on both sides of x, and their values."""
-    if holds_signals((x, breakpoints)):
-        (x0, x1), (before, after) = array_functions.bracket(x, breakpoints, breakpoints, values)
-        return x0, x1, before, after
-    return neighbours_of_number(x, breakpoints, values)
+def interval(x: Scalar, breakpoints: Vector) -> Scalar:
+    return (tables.interval if holds_signals((x, breakpoints)) else interval_of_number)(x, breakpoints)
 
 
-def neighbours_of_number(x: Scalar, breakpoints: Vector, values: Vector) -> tuple[Scalar, Scalar, Scalar, Scalar]:
-    after = min(max(int(np.searchsorted(breakpoints, x, side="right")), 1), len(breakpoints) - 1)
-    return breakpoints[after - 1], breakpoints[after], values[after - 1], values[after]
+def interval_of_number(x: Scalar, breakpoints: Vector) -> Scalar:
+    return int(np.searchsorted(breakpoints[1:-1], x, side="right"))
+
+
+def neighbours(values: Vector, index: Scalar) -> Vector:
+    """The element at this flat index, and the next."""
+    return tables.entries(values, index, index + 1) if holds_signals(index) else neighbours_of_number(values, index)
+
+
+def neighbours_of_number(values: Vector, index: Scalar) -> Vector:
+    return values.flat[index], values.flat[index + 1]

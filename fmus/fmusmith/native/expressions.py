@@ -5,12 +5,14 @@ evaluates only the side taken, and moves whatever depends on parameters alone in
 change.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import casadi as ca
 
-from fmusmith.native.graph import ELEMENT, LEAF, REPEATED, SELECT, SIDES, Branch, Graph
+from fmusmith.native import literals
+from fmusmith.native.graph import ELEMENT, LEAF, PICK, REPEATED, SEARCH, SELECT, SIDES, TABLE, Branch, Graph
 
 DEEPEST_NESTING = 40
 _FUNCTIONS = (
@@ -40,13 +42,30 @@ FORMATS = {
     ca.OP_IF_ELSE_ZERO: "({0} ? {1} : 0.0)",
     SELECT: "({0} ? {1} : {2})",
     ELEMENT: "{0}[{1}]",
+    # A table is written as its first entry's address and the stride to the next.
+    SEARCH: "table_interval({all})",
+    PICK: "table_entry({all})",
 }
+
+
+def _in_place(entries: list[str]) -> str | None:
+    """The table of entries that lie evenly spaced in one array."""
+    first, second = (re.fullmatch(r"(\w+)\[(\d+)\]", entry) for entry in entries[:2])
+    if not (first and second):
+        return None
+    array, start, stride = first[1], int(first[2]), int(second[2]) - int(first[2])
+    is_even = all(entry == f"{array}[{start + stride * k}]" for k, entry in enumerate(entries))
+    return f"{array} + {start}, {stride}" if is_even else None
 
 
 class Writer:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.hoisted: dict[int, int] = {}
+        # The nodes in `fixed`, and where each node or table starts there.
+        self.hoisted: list[int] = []
+        self.starts: dict[int, int] = {}
+        self.constant_tables: dict[int, str] = {}
+        self.called: set[str] = set()
 
     def statements(
         self, results: list[int], destinations: Iterable[str], *, hoist: bool = True, kept: Sequence[int] = ()
@@ -69,12 +88,22 @@ class Writer:
             (operation, operands), branch = self.graph.nodes[node], branches[node]
             if operation == LEAF:
                 code[node] = operands
+            elif operation == TABLE and (table := self._existing_table(node)):
+                code[node] = table
             elif hoist and self.graph.is_fixed[node]:
-                code[node] = f"fixed[{self.hoisted.setdefault(node, len(self.hoisted))}]"
+                if node not in self.starts:
+                    self.starts[node] = len(self.hoisted)
+                    self.hoisted += operands if operation == TABLE else [node]
+                code[node] = ("fixed + {}, 1" if operation == TABLE else "fixed[{}]").format(self.starts[node])
+            elif operation == TABLE:
+                declarations.append(f"double a{node}[{len(operands)}];")
+                lines[branch] += [f"a{node}[{k}] = {code[operand]};" for k, operand in enumerate(operands)]
+                code[node] = f"a{node}, 1"
             elif node in places:
                 code[node] = f"extra[{places[node]}]"
             elif operation == ca.OP_CALL:
                 callee, size, *arguments = (code[operand] for operand in operands)
+                self.called.add(callee)
                 declarations.append(f"double a{node}[{size}];")
                 given = f"const double given{node}[] = {{{', '.join(arguments)}}};"
                 lines[branch] += [given, f"{callee}(given{node}, a{node});"]
@@ -93,5 +122,16 @@ class Writer:
             lines[()] += [f"{destination} = {code[node]};" for destination in targets.get(node, ())]
         return declarations + lines[()]
 
+    def _existing_table(self, node: int) -> str | None:
+        """One that needs no filling: its entries are slots or numbers."""
+        entries = [self.graph.nodes[operand] for operand in self.graph.nodes[node][1]]
+        if any(operation != LEAF for operation, _ in entries):
+            return None
+        texts = [text for _, text in entries]
+        if not self.graph.is_fixed[node] or any("[" in text for text in texts):
+            return _in_place(texts)
+        self.constant_tables[node] = literals.table(f"double TABLE_{node}", texts)
+        return f"TABLE_{node}, 1"
+
     def hoisted_statements(self) -> list[str]:
-        return self.statements(list(self.hoisted), (f"fixed[{i}]" for i in self.hoisted.values()), hoist=False)
+        return self.statements(self.hoisted, (f"fixed[{i}]" for i in range(len(self.hoisted))), hoist=False)

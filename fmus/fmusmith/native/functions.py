@@ -18,12 +18,16 @@ AT_PRESENT = "m->time, m->values, FIXED(m), m->values + FIRST_STATE"
 KEPT_AT_PRESENT = "kept_at(m, m->time, m->values + FIRST_STATE)"
 # A compiler's time grows faster than the length of a function, so long routines are cut by their results.
 RESULTS_PER_FUNCTION = 128
-# In statements, of a function that no step calls. Optimising a mechanism's directional derivatives doubles its build.
-LONGEST_OPTIMISED = 1000
+# In characters, of a function that no step calls. Optimising a mechanism's directional derivatives doubles its build.
+LONGEST_OPTIMISED = 60_000
 
 
 def _function(signature: str, lines: Iterable[str]) -> str:
     return f"static {signature} {{\n" + "".join(f"    {line}\n" for line in lines) + "}"
+
+
+def _seldom(lines: list[str]) -> str:
+    return "AS_WRITTEN " if sum(map(len, lines)) > LONGEST_OPTIMISED else "SELDOM "
 
 
 def _outs(count: int) -> list[str]:
@@ -64,9 +68,8 @@ class Functions:
             lines = self.calls(name, AT_PRESENT, "seed", cold=True) if name in program.routines else []
             self.define(f"void push_{name}(Memory *m, const double *seed, double *out)", lines)
         checks = self.calls("parameter_failure", AT_PRESENT)
-        self.define(
-            "void hoist(const double *__restrict v, double *__restrict fixed)", self.writer.hoisted_statements()
-        )
+        lines = self.writer.hoisted_statements()
+        self.define(f"{_seldom(lines)}void hoist(const double *__restrict v, double *__restrict fixed)", lines)
         self.define(
             "int64_t stepper_prepare(Memory *m)",
             [
@@ -77,13 +80,12 @@ class Functions:
                 "return (int64_t)out[0];",
             ],
         )
-        self.definitions[:0] = [
-            _function(
-                f"APART void {name}(const double *__restrict in, double *__restrict out)",
-                self.writer.statements(results, _outs(len(results)), hoist=False),
-            )
-            for name, results in self.graph.callees.values()
-        ]
+        for name, results in reversed(self.graph.callees.values()):
+            if name in self.writer.called:
+                signature = f"APART void {name}(const double *__restrict in, double *__restrict out)"
+                lines = self.writer.statements(results, _outs(len(results)), hoist=False)
+                self.definitions.insert(0, _function(signature, lines))
+        self.definitions[:0] = self.writer.constant_tables.values()
 
     def define(self, signature: str, lines: Iterable[str]) -> None:
         self.definitions.append(_function(signature, lines))
@@ -103,8 +105,7 @@ class Functions:
             if sum(len(line) for body in bodies for line in body) > 1.5 * sum(map(len, whole)):
                 bodies = [whole]
         for index, body in enumerate(bodies):
-            seldom = "AS_WRITTEN " if len(body) > LONGEST_OPTIMISED else "SELDOM "
-            attribute = seldom if cold else "APART " if len(bodies) > 1 else ""
+            attribute = _seldom(body) if cold else "APART " if len(bodies) > 1 else ""
             self.define(f"{attribute}void model_{name}_{index}({ARGUMENTS})", body)
         return [f"model_{name}_{index}({point}, {extra}, out);" for index in range(len(bodies))]
 

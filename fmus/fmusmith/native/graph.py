@@ -8,11 +8,13 @@ from typing import Any, TypeAlias
 import casadi as ca
 
 from fmusmith.native import literals
+from fmusmith.tracing.tables import ENTRY, INTERVAL
 
-LEAF, SELECT, ELEMENT = -1, -2, -3
+LEAF, SELECT, ELEMENT, TABLE, SEARCH, PICK = range(-1, -7, -1)
 DEEPEST_BRANCH = 4
 # Cheaper to repeat than to compute ahead of the choice that may not need them.
 REPEATED = (ca.OP_LT, ca.OP_LE)
+NEVER_KEPT = (LEAF, TABLE, ca.OP_CALL, *REPEATED)
 # What goes before a choice's condition, for each operand after that.
 SIDES = {ca.OP_IF_ELSE_ZERO: ("",), SELECT: ("", "!")}
 # The conditions and the sides that lead to it, outermost first.
@@ -49,28 +51,45 @@ class Graph:
             if operation == ca.OP_OUTPUT:
                 results[outputs[0]][outputs[1]] = registers[inputs[0]]
             elif operation == ca.OP_CONST:
-                registers[outputs[0]] = self._node(LEAF, literals.number(function.instruction_constant(k)), True)
+                registers[outputs[0]] = self._literal(function.instruction_constant(k))
             elif operation == ca.OP_INPUT:
                 registers[outputs[0]] = leaf(*inputs)
             elif operation == ca.OP_CALL:
                 assert instructions is not None
-                callee = self._node(LEAF, self._define(instructions[k].which_function()), True)
-                size = self._node(LEAF, str(len(outputs)), True)
-                call = self._node(ca.OP_CALL, (callee, size, *(registers[i] for i in inputs)), False)
-                for index, output in enumerate(outputs):
-                    registers[output] = self._node(ELEMENT, (call, self._node(LEAF, str(index), True)), False)
+                registers |= zip(outputs, self._call(instructions[k].which_function(), [registers[i] for i in inputs]))
             else:
                 operation, operands = self._simplified(operation, tuple(registers[i] for i in inputs))
-                registers[outputs[0]] = self._node(operation, operands, all(self.is_fixed[o] for o in operands))
+                registers[outputs[0]] = self._applied(operation, *operands)
         return [node for nodes in results for node in nodes]
 
-    def _define(self, callee: Any) -> str:
-        """The name of a C function from one array of all its arguments to one of all its results."""
+    def _call(self, callee: Any, arguments: list[int]) -> list[int]:
+        # An entry is linear in its table, so its derivative is an entry too, of the table of seeds that comes last.
+        if callee.name() == INTERVAL or callee.name().replace("fwd1_", "") == ENTRY:
+            entries = arguments[-callee.nnz_in(1) :]
+            table = self._applied(TABLE, *entries)
+            if callee.name() == INTERVAL:
+                return [self._applied(SEARCH, table, self._literal(len(entries)), arguments[0])]
+            return entries[:1] if len(set(entries)) == 1 else [self._applied(PICK, table, arguments[0])]
+        name, results = self._define(callee)
+        call = self._node(ca.OP_CALL, (self._node(LEAF, name, True), self._literal(len(results)), *arguments), False)
+        return [
+            result if self.is_fixed[result] else self._applied(ELEMENT, call, self._literal(index))
+            for index, result in enumerate(results)
+        ]
+
+    def _define(self, callee: Any) -> tuple[str, list[int]]:
+        """The name and the results of a C function from one array of all its arguments to one of all its results."""
         if (key := callee.serialize()) not in self.callees:
             firsts = [0, *accumulate(callee.nnz_in(index) for index in range(callee.n_in()))]
             results = self._read(callee, lambda argument, i: self._node(LEAF, f"in[{firsts[argument] + i}]", False))
             self.callees[key] = f"model_iteration_{len(self.callees)}", results
-        return self.callees[key][0]
+        return self.callees[key]
+
+    def _literal(self, number: float) -> int:
+        return self._node(LEAF, literals.number(number), True)
+
+    def _applied(self, operation: int, *operands: int) -> int:
+        return self._node(operation, operands, all(self.is_fixed[operand] for operand in operands))
 
     def _node(self, operation: int, operands: Any, is_fixed: bool) -> int:
         if (operation, operands) not in self.numbers:
@@ -99,7 +118,7 @@ class Graph:
         ready = {
             node
             for node in posed
-            if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in (LEAF, ca.OP_CALL, *REPEATED))
+            if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in NEVER_KEPT)
         }
         return sorted(ready & self.demand(wanted, ready)[0].keys())
 

@@ -20,6 +20,8 @@ LOCATION_TRIES = 200
 class Integrator(Events):
     NOMINAL: list[float]
     MAX_STRIDE: float
+    # The slot that tells the relations which interval of a table over time the strides are in, if any needs it.
+    ANCHOR: int
 
     # Time is counted from the start of the step, where it has more digits to spare.
     start: float
@@ -90,6 +92,7 @@ class Integrator(Events):
                 self.stride = min(stride * min(5.0, 0.9 * self.growth(error + 1e-30)), self.MAX_STRIDE)
             if self.violation != 0 or self.crossed():
                 stride = self.locate(stride)
+                self.slope_known = self.ANCHOR < 0
                 # The crossing may switch the derivative, and only a stride that ends just before it is then accurate.
                 if not self.error_share() <= 1.0 and stride > 8.0 * self.resolution() + 8e-15 * stride:
                     self.stride = stride - (4.0 * self.resolution() + 4e-15 * stride)
@@ -105,6 +108,8 @@ class Integrator(Events):
         violation = self.checked_derivatives(self.time, self.x, self.slope)
         if violation != 0:
             return self.fail(violation)
+        if self.ANCHOR >= 0:
+            self.values[self.ANCHOR] = self.time
         if self.RELATIONS > 0:
             self.watch(self.time, self.x, self.slope, self.before)
         self.slope_known = True

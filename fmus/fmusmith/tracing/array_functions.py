@@ -10,6 +10,7 @@ import numpy as np
 from fmusmith.errors import MisuseError
 from fmusmith.tracing.operations import select
 from fmusmith.tracing.signals import FUNCTIONS, Signal, SignalArray, as_signals, from_sx, kind_of, matrix
+from fmusmith.tracing.tables import entries, interval
 
 
 def objects(value: Any) -> Any:
@@ -30,30 +31,14 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return raised if a_max is None else np.minimum(_signals(raised), a_max)
 
 
-def bracket(x: Any, breakpoints: Any, *columns: Any) -> list[tuple[Any, Any]]:
-    """Each column's entries at the two ends of the interval that holds x.
-
-    The choice is a binary tree of conditions, so the generated code searches in logarithmic time.
-    """
-
-    def entry(values: Any, first: int, last: int) -> Any:
-        if first == last:
-            return values[first]
-        middle = (first + last + 1) // 2
-        return where(before[middle], entry(values, first, middle - 1), entry(values, middle, last))
-
-    before = [x < point for point in breakpoints]
-    last_interval = len(before) - 2
-    return [(entry(values[:-1], 0, last_interval), entry(values[1:], 0, last_interval)) for values in columns]
-
-
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     xp, fp = objects(xp), objects(fp)
     if np.ndim(x):
         return objects([interp(element, xp, fp, left, right) for element in x])
     if len(xp) != len(fp) or len(xp) < 2:
         raise MisuseError(f"a table needs as many values as breakpoints, two at least, not {len(fp)} and {len(xp)}")
-    (x0, x1), (y0, y1) = bracket(x, xp, xp, fp)
+    i = interval(x, xp)
+    (x0, x1), (y0, y1) = entries(xp, i, i + 1), entries(fp, i, i + 1)
     inside = y0 + (y1 - y0) * ((x - x0) / (x1 - x0))
     value = where(
         x < xp[0], fp[0] if left is None else left, where(x > xp[-1], fp[-1] if right is None else right, inside)

@@ -49,6 +49,10 @@ class _Assembler:
         )
         self.literals: list[Variable] = []
         self.clocks = [self._clock(method) for method in self.sampled]
+        self.anchor = None
+        if ca.depends_on(behaviour.rates, behaviour.symbols.time):
+            self.anchor = Variable("anchor", "local", "Real", (), "", hidden=True, start=np.zeros(1))
+            self.literals.append(self.anchor)
         self.layout = Layout(behaviour, self.literals)
         self.messages = [
             *MESSAGES,
@@ -65,7 +69,7 @@ class _Assembler:
         results = ca.vertcat(behaviour.resolve(behaviour.symbols.column(*behaviour.computed)), behaviour.rates)
         computed = dict(zip(slots, layout.sources(results)))
         initializers = order_initializers(layout, computed)
-        watched = relations(layout, self.events)
+        watched = relations(layout, self.events, self.anchor)
         flow = causality(layout, computed, initializers, events_in_steps=watched.numel() > 0)
         groups = self._groups()
         routines = self._routines(watched)
@@ -214,6 +218,7 @@ class _Assembler:
             "EVENTS": len(self.events),
             "FIRES_AT_START": [int(isinstance(e.trigger, When) and e.trigger.at_start) for e in self.events],
             "RELATIONS": relation_count,
+            "ANCHOR": self.anchor.offset if self.anchor else -1,
             "WATCHED": 2 * relation_count,
             "FIRST_INITIALIZER": first_initializer,
             "FIRST_TERMINATOR": first_initializer + initializer_count,

@@ -75,7 +75,7 @@ def report(result: Result) -> str:
         is_recorded = np.all(np.array(columns) < len(result.signals))
         if is_recorded and not criterion.expression.is_condition and result.recording.length:
             checks.append(drawn(plots.check_chart(criterion, result)))
-    if scenario and scenario.map and result.recording.length:
+    if scenario and scenario.map:
         from fmusmith_harness.scenarios.maps import map_section
 
         sections.append(Markup(map_section(result, scenario.path(scenario.map))))

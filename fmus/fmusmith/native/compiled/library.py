@@ -293,6 +293,7 @@ TWINS: list[tuple[Any, Any]] = [
     (arrays.concatenate, concatenate),
     (elementary.where, where),
     (lookup.interp, lookup.interp_numbers),
+    (lookup.interval, lookup.interval_of_number),
     (lookup.neighbours, lookup.neighbours_of_number),
     (np.where, where),
     (np.hstack, hstack),

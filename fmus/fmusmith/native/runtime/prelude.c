@@ -47,3 +47,14 @@ static inline double lesser(double a, double b) { return b < a ? b : a; }
 static inline double greater(double a, double b) { return b > a ? b : a; }
 static inline double square(double x) { return x * x; }
 static inline double sign_of(double x) { return x < 0.0 ? -1.0 : x > 0.0 ? 1.0 : x; }
+
+static inline double table_entry(const double *table, int64_t stride, double index) {
+    return table[stride * (int64_t)index];
+}
+
+static inline double table_interval(const double *table, int64_t stride, int64_t length, double x) {
+    int64_t first = 0;
+    for (int64_t count = length - 1; count > 1; count -= count / 2)
+        if (table[stride * (first + count / 2)] <= x) first += count / 2;
+    return (double)first;
+}
