@@ -281,6 +281,7 @@ def test_a_wrong_assignment_in_an_algorithm_is_refused_before_it_runs(tmp_path, 
         ({"mass": "heavy"}, "'heavy' is not a number"),
         ({"gear": "HI"}, 'did you mean "HIGH"?'),
         ({"weights[0,1]": 1}, "the elements run from weights[1,1] to weights[2,3]"),
+        ({"mass[1]": 1}, "mass is a single value"),
     ],
 )
 def test_a_wrong_setting_is_refused(settings, remedy):
@@ -306,3 +307,35 @@ def test_an_algorithm_is_a_part_of_a_model():
             self.detector.u = self.time * (2 - self.time)
 
     assert simulate(Whole, 2, 2)["detector.peak"][-1] == pytest.approx(1)
+
+
+def test_a_model_too_large_to_trace_is_refused():
+    class Field(Model):
+        x = State(1.0, size=10**8, hidden=True)
+
+        def equations(self):
+            self.der(self.x, -self.x)
+
+    class Shares(Model):
+        u = Input(1.0, size=4000)
+        y = Output(size=4000)
+
+        def equations(self):
+            self.y = self.u / self.u.sum()
+
+    with pytest.raises(InputError, match="x has more than 200000 elements.*Algorithm"):
+        assemble(Field())
+    with pytest.raises(InputError, match="Shares: .* more than 10000000 pairs.*Algorithm"):
+        assemble(Shares())
+
+
+def test_one_element_of_a_hidden_array_can_be_set():
+    class Pair(Model):
+        x = State(1.0, size=(2, 2), hidden=True)
+        y = Output(size=(2, 2))
+
+        def equations(self):
+            self.der(self.x, 0.0)
+            self.y = self.x
+
+    assert list(Fmu(Pair, **{"x[2, 1]": 5}).start()["y"]) == [1, 1, 5, 1]

@@ -247,17 +247,28 @@ def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> 
         if shared.unit and variable.unit and shared.unit != variable.unit:
             raise MisuseError(f"{variable.name} is in {variable.unit} and {shared.name} in {shared.unit}; use one unit")
         if shared.kind != "String":
-            variable.encode(shared.start.reshape(shared.shape))
+            variable.encode(np.resize(shared.start, shared.shape))
         shared.min = max((bound for bound in (shared.min, variable.min) if bound is not None), default=None)
         shared.max = min((bound for bound in (shared.max, variable.max) if bound is not None), default=None)
         return shared
     if name in settings:
         variable.start = variable.encode(settings[name])
-    for key in (key for key in settings if key.startswith(f"{name}[")):
-        names, wanted = variable.element_names(), variable.name + key.removeprefix(name).replace(" ", "")
-        if wanted not in names:
-            raise MisuseError(f"there is no {wanted}; the elements run from {names[0]} to {names[-1]}")
-        numbers = variable.start.copy()
-        numbers[names.index(wanted)] = numbers_of(settings[key], variable.enumeration, is_array=False)
+    if elements := [key for key in settings if key.startswith(f"{name}[")]:
+        numbers = np.broadcast_to(variable.start, variable.size).copy()
+        for key in elements:
+            index = _flat_index(variable, key.removeprefix(name).replace(" ", ""))
+            numbers[index] = numbers_of(settings[key], variable.enumeration, is_array=False)
         variable.start = variable.encode(numbers.reshape(variable.shape))
     return variable
+
+
+def _flat_index(variable: Variable, brackets: str) -> int:
+    try:
+        return int(
+            np.ravel_multi_index([int(n) - 1 for n in brackets[1:].removesuffix("]").split(",")], variable.shape)
+        )
+    except ValueError:
+        name, lengths = variable.name, ",".join(map(str, variable.shape))
+        first = f"{name}[{','.join('1' * len(variable.shape))}]"
+        remedy = f"the elements run from {first} to {name}[{lengths}]" if lengths else f"{name} is a single value"
+        raise MisuseError(f"there is no {name}{brackets}; {remedy}") from None

@@ -56,6 +56,7 @@ class Variable:
     tunable: bool = False
     output: bool = False
     hidden: bool = False
+    # A hidden array may be huge, so one value may stand for all its elements.
     start: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     storage: Storage = "given"
     initial: Literal["exact", "approx", "calculated"] = "exact"
@@ -100,7 +101,7 @@ class Variable:
         for number in np.unique(numbers).tolist():
             if rule := self.broken_rule(number):
                 raise MisuseError(f"{self.name} must be {rule}, not {number:g}")
-        return np.broadcast_to(numbers, self.shape).ravel()
+        return (numbers if self.hidden else np.broadcast_to(numbers, self.shape)).ravel()
 
     def broken_rule(self, number: float) -> str | None:
         """What an element must be, if this one is not."""

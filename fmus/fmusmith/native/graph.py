@@ -116,9 +116,7 @@ class Graph:
             if self.is_fixed[node] or (operands.startswith("x[") if operation == LEAF else posed.issuperset(operands)):
                 posed.add(node)
         ready = {
-            node
-            for node in posed
-            if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in NEVER_KEPT)
+            node for node in posed if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in NEVER_KEPT)
         }
         return sorted(ready & self.demand(wanted, ready)[0].keys())
 

@@ -59,7 +59,7 @@ def _tables(program: Program, guid: str, fixed_count: int, kept_count: int) -> s
         if variable.enumeration
     ]
     words = program.defaults().view(np.uint64)
-    starts = np.flatnonzero(np.diff(words, prepend=np.uint64(0)))
+    starts = np.flatnonzero(np.r_[words[:1] != 0, words[1:] != words[:-1]])
     runs = [(start, end - start, words[start]) for start, end in zip(starts, [*starts[1:], len(words)]) if words[start]]
     owners = (str(rows[program.owners[slot]]) if slot in program.owners else "0" for slot in range(references))
     texts = {variable: index for index, variable in enumerate(v for v in visible if v.kind == "String")}

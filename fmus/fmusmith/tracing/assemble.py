@@ -7,7 +7,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError
+from fmusmith.errors import InputError, MisuseError
 from fmusmith.language.declarations import Declaration, Option
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.structure import Part, flatten
@@ -36,7 +36,10 @@ LIGHT_OPERATIONS = 40
 
 
 def assemble(model: Model) -> Program:
-    return _Assembler(flatten(model)).program()
+    try:
+        return _Assembler(flatten(model)).program()
+    except MisuseError as error:
+        raise InputError(f"{type(model).__name__}: {error}") from None
 
 
 class _Assembler:

@@ -8,7 +8,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError, place_of
+from fmusmith.errors import InputError, MisuseError, place_of
 from fmusmith.language.model import undeclared
 from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
@@ -17,6 +17,10 @@ from fmusmith.language.variables import Variable
 from fmusmith.tracing.guards import refuse_text_comparisons
 from fmusmith.tracing.recorder import Effects, Symbols, record
 from fmusmith.tracing.signals import Signal, kind_of, sx_of
+
+MOST_DEPENDENCIES = 10_000_000
+# Enough to tell at once that there are too many; counting them all would take minutes and gigabytes.
+SAMPLED_ROWS = 100
 
 
 @dataclass(eq=False)
@@ -39,6 +43,13 @@ class Method:
 def pattern(expressions: Any, unknowns: Any) -> list[list[int]]:
     """For each expression, the positions of the unknowns that appear in it."""
     rows: list[list[int]] = [[] for _ in range(expressions.numel())]
+    if len(rows) * unknowns.numel() > MOST_DEPENDENCIES:
+        sample = expressions[:: len(rows) // SAMPLED_ROWS + 1]
+        if ca.jacobian_sparsity(sample, unknowns).nnz() * len(rows) / sample.numel() > MOST_DEPENDENCIES:
+            raise MisuseError(
+                f"its results depend on its variables in more than {MOST_DEPENDENCIES} pairs, and an FMU lists each; "
+                "make the arrays smaller, or compute them in a method of an Algorithm"
+            )
     if rows and unknowns.numel():
         for row, position in zip(*ca.jacobian_sparsity(expressions, unknowns).get_triplet()):
             rows[row].append(position)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fmusmith.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.language.model import bind, undeclared
-from fmusmith.language.structure import Part
+from fmusmith.language.structure import MOST_ELEMENTS, Part
 from fmusmith.language.variables import Variable, shape_words
 from fmusmith.math.arrays import lift
 from fmusmith.tracing.guards import guarded
@@ -35,6 +35,11 @@ class Symbols:
 
     def column(self, *variables: Variable) -> Any:
         for variable in variables:
+            if variable.size > MOST_ELEMENTS:
+                raise MisuseError(
+                    f"{variable.name} has more than {MOST_ELEMENTS} elements, which is too many to trace; "
+                    "make it smaller, or leave it to the methods of an Algorithm"
+                )
             if variable not in self._columns:
                 self._columns[variable] = ca.SX.sym(variable.name, variable.size)
         return ca.vertcat(ca.SX(0, 1), *(self._columns[variable] for variable in variables))
