@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmusmith import Input, Model, Option, Output, Parameter, State, every
+from fmusmith import Input, InputError, Model, Option, Output, Parameter, State, every
 from fmusmith.math import (
     Scalar,
     Vector,
@@ -47,6 +47,8 @@ class PathFollower(Model):
     @property
     def stations(self) -> Vector:
         """The length of the path up to each waypoint."""
+        if self.points < 2:
+            raise InputError("a path takes two waypoints at least; begin with the robot's start")
         return np.cumsum(array([0.0, *map(norm, self.waypoints[1:] - self.waypoints[:-1])]))
 
     def point_at(self, distance: Scalar) -> Vector:
@@ -61,7 +63,9 @@ class PathFollower(Model):
         here = self.point_at(self.progress)
         chord = self.point_at(self.progress + self.lookahead / 2) - here
         gained = (position - here) @ chord / maximum(norm(chord), 1e-12)
-        self.progress = minimum(self.progress + clip(gained, 0.0, self.lookahead / 2), length)
+        # Where the path doubles back, the robot reaches the pursued point without gaining, so that point gives way.
+        crowding = self.lookahead / 8 - norm(self.point_at(self.progress + self.lookahead) - position)
+        self.progress = minimum(self.progress + clip(maximum(gained, crowding), 0.0, self.lookahead / 2), length)
         self.path_point = self.point_at(self.progress)
         self.path_error = self.distance_to_path(position)
         remaining = length - self.progress + norm(position - self.path_point)

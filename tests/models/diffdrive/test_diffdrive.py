@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fmusmith import InputError, simulate
 from fmusmith_harness import Scenario
 from fmusmith_models.blocks import PathFollower, WheelSpeedControl
 from fmusmith_models.diffdrive import DiffDrive
@@ -105,14 +106,32 @@ def test_the_speed_control_does_not_wind_up_against_a_blocked_wheel():
     assert control.step(0.01, 2, reference=[-10.0, 0.0])["voltage"][0] < 0
 
 
+def followed(waypoints, **tuning):
+    """The positions of an ideal robot with the follower's default sizes."""
+    follower, poses = Fmu(PathFollower, points=7).start(waypoints=waypoints, **tuning), [np.zeros(3)]
+    while follower.time < 30 and not follower["arrived"]:
+        left, right = 0.035 * follower.step(0.02, pose=poses[-1])["wheel_rate"]
+        speed, heading = (left + right) / 2, poses[-1][2]
+        poses.append(poses[-1] + 0.02 * np.r_[speed * np.cos(heading), speed * np.sin(heading), (right - left) / 0.16])
+    return np.array(poses)[:, :2]
+
+
 @pytest.mark.parametrize("tuning", [{"speed": 1.5}, {"lookahead": 0.03}, {"acceleration": 0.1}])
 def test_the_follower_arrives_although_its_wheels_are_slow_for_its_tuning(tuning):
     waypoints = [[0, 0], [1, 0], [2, 0], [3, 0], [3, 0.5], [3, 1], [2, 1]]
-    follower, pose = Fmu(PathFollower, points=7).start(waypoints=waypoints, **tuning), np.zeros(3)
-    while follower.time < 30 and not follower["arrived"]:
-        left, right = 0.035 * follower.step(0.02, pose=pose)["wheel_rate"]
-        pose += 0.02 * np.r_[(left + right) / 2 * np.array([np.cos(pose[2]), np.sin(pose[2])]), (right - left) / 0.16]
-    assert pose[:2] == pytest.approx([2, 1], abs=0.02)
+    assert followed(waypoints, **tuning)[-1] == pytest.approx([2, 1], abs=0.02)
+
+
+def test_the_follower_turns_back_half_a_lookahead_before_a_dead_end():
+    """There, the point a lookahead further along the path is the robot's own."""
+    positions = followed([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1], [1, 0], [2, 0]], lookahead=0.5)
+    assert positions[:, 1].max() == pytest.approx(1 - 0.5 / 2, abs=0.06)
+    assert positions[-1] == pytest.approx([2, 0], abs=0.02)
+
+
+def test_a_single_waypoint_is_refused():
+    with pytest.raises(InputError, match="two waypoints at least"):
+        simulate(PathFollower(waypoints=[[1.0, 1.0]]), 0.1)
 
 
 def test_a_repeated_waypoint_is_refused():
