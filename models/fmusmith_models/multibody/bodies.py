@@ -80,13 +80,13 @@ def specific_force(frame: Frame, point: Vector, unknowns: Unknowns) -> Vector:
 
 def rod_inertia(mass: Scalar, span: Vector) -> Matrix:
     """Of a slender uniform rod, about its middle; `span` runs from one end to the other."""
-    span = array(span)
+    span = triple(span, "a rod's span, from one end to the other,")
     return mass / 12 * (span @ span * eye(3) - outer(span, span))
 
 
 def box_inertia(mass: Scalar, size: Vector) -> Vector:
     """Of a uniform box, about its middle."""
-    squares = array(size) ** 2
+    squares = triple(size, "a box's size") ** 2
     return mass / 12 * (squares.sum() - squares)
 
 

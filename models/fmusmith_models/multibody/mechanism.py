@@ -128,12 +128,14 @@ class Mechanism:
         across, axial = (mass * radius**2 / 4, mass * radius**2 / 2) if inertia is None else inertia
         body = self.body(name, mass, inertia=[across, axial, across])
         joint = self._join(name, "revolute", parent, body, [Y], settings, hub=True)
-        _register(self.contacts, name, Disc(name, joint.frame, array(Y), radius, surface, self.unknowns))
+        _register(self.contacts, name, Disc(name, joint.frame, array(Y), radius, _ground(surface), self.unknowns))
         return joint
 
     def disc(self, name: str, body: Body, surface: Plane, radius: Scalar, axis: Vector, at: Vector = ORIGIN) -> Contact:
         """A thin rim on any body, which rolls without slip."""
-        disc = Disc(name, body.fixed(at), _unit(axis, f'disc "{name}"'), radius, surface, self.unknowns)
+        disc = Disc(
+            name, frame_of(body).fixed(at), _unit(axis, f'disc "{name}"'), radius, _ground(surface), self.unknowns
+        )
         return _register(self.contacts, name, disc)
 
     def axle(self, left: str, right: str) -> None:
@@ -145,7 +147,8 @@ class Mechanism:
 
     def skid(self, name: str, body: Body, surface: Plane, at: Vector) -> Contact:
         """A point that slides without friction, as an ideal ball caster does."""
-        return _register(self.contacts, name, Skid(name, body.frame, triple(at, f'skid "{name}": at'), surface))
+        skid = Skid(name, frame_of(body), triple(at, f'skid "{name}": at'), _ground(surface))
+        return _register(self.contacts, name, skid)
 
     def strut(
         self,
@@ -174,7 +177,7 @@ class Mechanism:
         axes: Body | Frame | None = None,
     ) -> None:
         """A load from outside at a point of the body, in world axes unless others are given."""
-        point, source = body.fixed(at), frame_of(axes or self.world)
+        point, source = frame_of(body).fixed(at), frame_of(axes or self.world)
         force, moment = triple(force, "a force"), triple(moment, "a moment")
         self.loads.append(Load(point, source.express(force, point), source.express(moment, point)))
 
@@ -230,6 +233,8 @@ class Mechanism:
 
 
 def find(items: dict[str, Item], name: str, what: str) -> Item:
+    if isinstance(name, Body | Element | Contact):
+        raise InputError(f'give the {what} by its name, "{name.name}"')
     if name not in items:
         raise InputError(f'the mechanism has no {what} "{name}"; {suggest(str(name), items)}')
     return items[name]
@@ -240,6 +245,12 @@ def _register(items: dict[str, Any], name: str, item: Item) -> Item:
         raise InputError(f'the name "{name}" is used twice; give each its own')
     items[name] = item
     return item
+
+
+def _ground(surface: Plane) -> Plane:
+    if not isinstance(surface, Plane):
+        raise InputError("a contact's surface is a Plane or a Profile; level ground is Plane(mechanism.world)")
+    return surface
 
 
 def _elements(value: Any) -> list[Any]:

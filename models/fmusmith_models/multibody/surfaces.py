@@ -6,6 +6,7 @@ import numpy as np
 
 from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Scalar, Vector, array, directional, maximum, sqrt, substitute, symbols, where
+from fmusmith_models.multibody.bodies import Body, frame_of
 from fmusmith_models.multibody.coordinates import Root, Unknowns
 from fmusmith_models.multibody.frames import Frame
 
@@ -15,14 +16,14 @@ NEWTON_STEPS = 4
 
 
 class Plane:
-    """The plane z = 0 of a frame.
+    """The plane z = 0 of a frame or of a body.
 
     A run stops where a contact would have to pull, unless `lift_off` is false, and where it needs more than a
     `friction` coefficient above zero.
     """
 
-    def __init__(self, frame: Frame, *, friction: Scalar = 0.0, lift_off: Any = True) -> None:
-        self.frame, self.friction, self.lift_off = frame, friction, lift_off
+    def __init__(self, frame: Body | Frame, *, friction: Scalar = 0.0, lift_off: Any = True) -> None:
+        self.frame, self.friction, self.lift_off = frame_of(frame), friction, lift_off
 
     def height(self, x: Scalar) -> Scalar:
         return 0.0
@@ -69,7 +70,13 @@ class Profile(Plane):
     """
 
     def __init__(
-        self, frame: Frame, points: Matrix, corner_radius: Scalar, *, friction: Scalar = 0.0, lift_off: Any = True
+        self,
+        frame: Body | Frame,
+        points: Matrix,
+        corner_radius: Scalar,
+        *,
+        friction: Scalar = 0.0,
+        lift_off: Any = True,
     ) -> None:
         super().__init__(frame, friction=friction, lift_off=lift_off)
         self.points, self.corner_radius = array(points), corner_radius

@@ -224,6 +224,16 @@ def test_a_strut_is_a_spring_and_a_damper():
     assert linearize(described(describe, 1)).A[1] == pytest.approx([-50 * 0.36 / 2, -4 * 0.36 / 2])
 
 
+def test_a_ball_rolls_down_a_tilted_beam_at_five_sevenths_of_gravity():
+    def describe(mechanism, q, u):
+        beam, carrier = mechanism.body("beam", 1.0), mechanism.body("carrier", 0.0)
+        mechanism.revolute("hinge", mechanism.world, beam, Y, position=0.3, rate=0.0, acceleration=0.0)
+        mechanism.prismatic("along", beam, carrier, X, at=[0, 0, 0.02], position=q[0], rate=u[0])
+        mechanism.wheel("ball", carrier, Plane(beam), 0.02, 1.0, [0.4 * 0.02**2] * 2, position=q[1], rate=u[1])
+
+    assert simulate(described(describe), 0.1, 0.1)["rate"][-1, 0] == pytest.approx(0.1 * 5 / 7 * G * np.sin(0.3))
+
+
 def test_a_coin_is_put_on_the_ground_and_topples():
     class Coin(Multibody):
         position = State([0.0, 0.0, 0.12, 0.0, 0.0, 0.0], output=True)
@@ -373,6 +383,10 @@ def joined(*inertia, **settings):
         (joined(1, 1, 1, at=lambda q, u: [q[0], -q[0], 0]), 'joint "hip": its points and axes cannot change'),
         (lambda *given: hinged(*given, turn=[0, 0, 1.5]), "a rotation is a 3 x 3 matrix"),
         (lambda m, q, u: m.universal("pin", m.world, hinged(m, q, u).frame, (X, Y)).damper(1), "takes no effort"),
+        (lambda m, q, u: m.body("rod", 1.0, inertia=rod_inertia(1.0, 0.3)), "a rod's span, .* three numbers"),
+        (lambda m, q, u: m.wheel("w", m.world, m.world, 0.1, 1.0, position=q[0]), "surface is a Plane or a Profile"),
+        (lambda m, q, u: m.push(hinged(m, q, u).name, X), "expected a body"),
+        (lambda m, q, u: [hinged(m, q, u), Motion(m).pose(m.bodies["leg"])], 'give the body by its name, "leg"'),
         (lambda mechanism, q, u: None, "nothing in the mechanism can move"),
     ],
 )
