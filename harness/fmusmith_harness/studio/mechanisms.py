@@ -20,6 +20,8 @@ JOINT, BARREL, ROD, TYRE, SPOKE = (236, 178, 50), (226, 130, 36), (205, 210, 218
 SHADE, BANK = (150, 158, 150), (182, 194, 176)
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 MOST_GRID_LINES, GRID_PARTS = 80, 12
+# Where the camera stands. What has no floor is mostly a linkage in the plane of x and z, and then x runs to the right.
+CORNER_ON, FACE_ON = (-1.0, 0.7, 0.3), (-0.3, -1.0, 0.25)
 
 
 class Solid(NamedTuple):
@@ -59,6 +61,7 @@ class MechanismView(Panel):
         self._shown: object = None
         self._radius = 0.0
         self._floor: list[Solid] = []
+        self._pivots: list[Block] = []
 
     def refresh(self, moment: Moment | None) -> None:
         setup, moment = self.session.setup, None if self.session.is_stale else moment
@@ -83,7 +86,9 @@ class MechanismView(Panel):
         if not self._radius:
             self._radius = 1.2 * Ball.around(corners).radius
             nudged = [piece for drawing, at in pairs for piece in drawing.pieces(setup, at, nudge=0.1)]
-            self._floor = _floor([piece for pieces in mechanisms for piece in pieces], nudged, corners)
+            fixed = _unmoved([piece for pieces in mechanisms for piece in pieces], nudged)
+            self._floor = _floor(fixed, corners)
+            self._pivots = [piece.position[-1] for piece in fixed if piece.role == "joint"]
         ground = self._draw_surroundings(mechanisms, corners, is_first=is_first)
         self.shadow.visible = bool(ground)
         if ground:
@@ -117,10 +122,14 @@ class MechanismView(Panel):
         )
         if self.is_alone:
             if is_first:
-                self.stage.side = self.stage.side if slabs else np.array([-1.0, 0.7, 0.3])
+                self.stage.side = self.stage.side if slabs else np.array(CORNER_ON if self._floor else FACE_ON)
                 self.stage.close_side = np.array([-0.5, -1.0, 0.33])
                 assign(self.stage.follow, bool(slabs))
             whole = Ball.around(np.concatenate([corners, *trails]))
+            if self._pivots and not (slabs or self._floor):
+                # Seen about its fixed joints, an arm or a pendulum stays in view as it swings.
+                centre = Ball.around(self._pivots).centre
+                whole = Ball(centre, float(np.linalg.norm(corners - centre, axis=1).max()))
             self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius * bool(slabs), radius))
             self.stage.track(subject)
         return slabs or self._floor
@@ -152,27 +161,22 @@ def _place(batch: Batch, solids: list[Solid]) -> None:
     batch.place(positions, turns, sizes, colors)
 
 
-def _floor(pieces: list[Piece], nudged: list[Piece], corners: Block) -> list[Solid]:
-    """Only under something that stands: a pendulum would swing through it."""
-    fixed = [
-        Solid.of(piece, GROUND).corners
-        for piece, other in zip(pieces, nudged)
-        if piece.role == "body"
-        and np.allclose(piece.position, other.position)
-        and np.allclose(piece.rotation, other.rotation)
-    ]
-    centre, radius = Ball.around(corners)
-    if not fixed or (lowest := np.min(fixed, axis=(0, 1))[2]) > corners[:, 2].min() + radius / 20:
-        return []
+def _unmoved(pieces: list[Piece], nudged: list[Piece]) -> list[Piece]:
     return [
-        Solid(
-            "box",
-            np.array([*centre[:2], lowest - radius / 50]),
-            np.eye(3),
-            radius * np.array([1.15, 1.15, 0.04]),
-            GROUND,
-        )
+        piece
+        for piece, other in zip(pieces, nudged)
+        if np.allclose(piece.position, other.position) and np.allclose(piece.rotation, other.rotation)
     ]
+
+
+def _floor(fixed: list[Piece], corners: Block) -> list[Solid]:
+    """Only under something that stands: a pendulum would swing through it."""
+    bases = [Solid.of(piece, GROUND).corners for piece in fixed if piece.role == "body"]
+    centre, radius = Ball.around(corners)
+    if not bases or (lowest := np.min(bases, axis=(0, 1))[2]) > corners[:, 2].min() + radius / 20:
+        return []
+    position = np.array([*centre[:2], lowest - radius / 50])
+    return [Solid("box", position, np.eye(3), radius * np.array([1.15, 1.15, 0.04]), GROUND)]
 
 
 def _widened(slab: Solid, trail: Block, margin: float) -> Solid:

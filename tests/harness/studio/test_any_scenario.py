@@ -42,6 +42,16 @@ def test_a_users_mechanism_is_drawn_from_a_state_that_the_results_leave_out(arm)
     assert (given["last"], added["last"]) == pytest.approx((100, math.degrees(100)))
 
 
+def test_the_view_fits_the_whole_circle_of_a_pendulum_with_x_to_the_right(arm):
+    def fits():
+        left, right, top, bottom = (arm.on_screen(x, 0, z) for x, z in ((-1, 0), (1, 0), (0, 1), (0, -1)))
+        view = arm.page.evaluate("__viserMutable.canvas.getBoundingClientRect().toJSON()")
+        return view["left"] < left[0] < right[0] < view["right"] and view["top"] < top[1] < bottom[1] < view["bottom"]
+
+    arm.press("Fit")
+    arm.until(fits)
+
+
 def test_steps_go_row_by_row_only_tunables_change_in_a_run_and_a_failure_has_its_message(arm):
     arm.type({"length [m] ≥\xa00.1 ≤\xa05": 9})
     arm.tells("length must be at most 5, not 9")
