@@ -246,6 +246,11 @@ def test_the_simplified_model_is_the_whole_one_going_straight():
         assert simple[name][-1] == pytest.approx(whole[name])
 
 
-@pytest.mark.parametrize("name", ["rover-slope", "rover-circle", "rover-profile", "rover-path"])
+@pytest.mark.parametrize("name", ["rover-slope", "rover-circle", "rover-profile"])
 def test_the_bundled_scenario_passes(name):
     assert Scenario.load(name).run().passed
+
+
+def test_the_bundled_path_is_followed_to_its_last_waypoint():
+    result = Scenario.load("rover-path").run()
+    assert result.passed and np.linalg.norm(result["rover.pose"][-1, :2] - [0.0, 0.5]) < 0.02
