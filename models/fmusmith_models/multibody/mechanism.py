@@ -164,7 +164,7 @@ class Mechanism:
         """Free to swing at both ends. The barrel starts at the parent's end, and the rod at the child's."""
         foot = frame_of(parent).fixed(triple(at, f'strut "{name}": at'))
         head = frame_of(child).fixed(triple(child_at, f'strut "{name}": child_at'))
-        _register(self.elements, name, None)
+        _require_new(self.elements, name)
         return _register(self.struts, name, Strut(name, foot, head, barrel, rod, self.unknowns))
 
     def push(
@@ -195,7 +195,7 @@ class Mechanism:
         label = f'joint "{name}"'
         for key in settings.keys() - JointSettings.__annotations__.keys():
             raise InputError(f'{label} has no setting "{key}"; {suggest(key, JointSettings.__annotations__)}')
-        _register(self.elements, name, None)
+        _require_new(self.elements, name)
         mount = frame_of(parent).fixed(triple(settings.get("at", ORIGIN), f"{label}: at"))
         child_at = triple(settings.get("child_at", ORIGIN), f"{label}: child_at")
         layout = Layout(name, kind, mount, [_unit(axis, label) for axis in axes])
@@ -240,9 +240,13 @@ def find(items: dict[str, Item], name: str, what: str) -> Item:
     return items[name]
 
 
-def _register(items: dict[str, Any], name: str, item: Item) -> Item:
+def _require_new(items: dict[str, Any], name: str) -> None:
     if name in items:
         raise InputError(f'the name "{name}" is used twice; give each its own')
+
+
+def _register(items: dict[str, Any], name: str, item: Item) -> Item:
+    _require_new(items, name)
     items[name] = item
     return item
 
