@@ -98,12 +98,12 @@ class Table:
         if stated == unit:
             return self[column]
         try:
-            given, wanted = base_unit(stated), base_unit(unit)
-            if given.exponents != wanted.exponents:
+            if not (conversion := base_unit(stated).into(base_unit(unit))):
                 raise MisuseError(f"cannot convert {stated} to {unit}; correct the file's unit")
         except MisuseError as error:
             raise InputError(f"{self.source}: column {self._position(column) + 1}: {error}") from None
-        return (given.factor * self[column] + given.offset - wanted.offset) / wanted.factor
+        gain, offset = conversion
+        return gain * self[column] + offset
 
     def time_position(self, column: str | int | None = None) -> int:
         """Unless one is named: the column "time", or else the first that has a name."""

@@ -35,6 +35,12 @@ class BaseUnit:
     factor: float = 1.0
     offset: float = 0.0
 
+    def into(self, other: "BaseUnit") -> tuple[float, float] | None:
+        """The gain and the offset that convert a value, if the two measure the same thing."""
+        if self.exponents != other.exponents:
+            return None
+        return self.factor / other.factor, (self.offset - other.offset) / other.factor
+
 
 @cache
 def _registry() -> Any:

@@ -165,7 +165,7 @@ class Judge:
     def _candidates(self) -> list[tuple[float, str]]:
         """The measured values, of which the one nearest to a bound is reported."""
         measure, target = self.criterion.measure, self.check.target or 0.0
-        unit = f" {self.criterion.expression.unit}".rstrip()
+        unit = f" {self.criterion.expression.unit}".rstrip().removesuffix(" 1")
         if measure == "all":
             extremes = (("highest", self.highest), ("lowest", self.lowest))
             return [(value, f"{word} {value:.6g}{unit} at t = {time:.9g} s") for word, (value, time) in extremes]

@@ -73,6 +73,11 @@ class Scenario(spec.ScenarioSpec):
         scenario._folder = path.absolute().parent
         return scenario
 
+    @property
+    def extracted(self) -> Path | None:
+        """The folder that holds the FMUs of an SSP."""
+        return Path(self._extracted.name).resolve() if self._extracted else None
+
     def changed(self, settings: Mapping[str, Any] | None = None, /, **keys: Any) -> Self:
         """A copy with other values for "component.parameter", and for keys such as stop or checks."""
         fields = dict(self) | keys
@@ -130,7 +135,9 @@ class Scenario(spec.ScenarioSpec):
         folder = Path(path).absolute().parent
 
         def relocated(name: str | Path) -> str:
-            return Path(os.path.relpath(self.path(name), folder)).as_posix()
+            file = self.path(name).absolute()
+            # On Windows, no relative path leads to another drive.
+            return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
 
         def plain(value: Any, key: str = "") -> Any:
             if key == "model":

@@ -186,11 +186,6 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-def test_a_report_needs_no_matplotlib():
-    script = "import sys, fmusmith_harness.results.report; print('matplotlib' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
-
-
 def test_pytest_collects_each_check_as_a_test(folder):
     text = LOOP.replace("specimens:Lag", f"{(ROOT / 'tests' / 'specimens.py').as_posix()}:Lag")
     (folder / "test_loop.toml").write_text(text + '[[checks]]\nname = "stays high"\nexpression = "lag.x > 0.5"')

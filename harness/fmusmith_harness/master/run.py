@@ -91,6 +91,10 @@ class Run:
         """May be called from a signal handler or another thread."""
         self._interrupted_at = min(self._interrupted_at, time.monotonic())
 
+    def renew_timeout(self) -> None:
+        """For a caller that pauses or paces the run, so that the timeout bounds each wait for the FMUs."""
+        self._deadline = time.monotonic() + (self.plan.timeout or math.inf)
+
     def set(self, name: str, value: Any) -> None:
         """Changes a tunable parameter or a free input, from its component's next step."""
         with at(f'cannot set "{name}"'):
@@ -106,7 +110,7 @@ class Run:
         """Runs for about a tenth of a second, or `most` steps; False once the run is over."""
         if not self.has_started:
             self.has_started = True
-            self._deadline = time.monotonic() + (self.plan.timeout or math.inf)
+            self.renew_timeout()
             self._ask("start", *self._start)
         for change in [change for change in self.changes if change.index <= self.index]:
             self.changes.remove(change)

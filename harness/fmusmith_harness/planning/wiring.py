@@ -90,7 +90,8 @@ def summary(names: list[str]) -> str:
 
 def _connect(targets: list[Port], sources: list[Port], connection: Connection, text: str) -> list[Link]:
     if len(sources) != len(targets):
-        raise MisuseError(f"{len(sources)} elements cannot drive {len(targets)}; take a slice, as in x[1:2]")
+        remedy = "give both models the same size, or take a slice, as in x[1:2]"
+        raise MisuseError(f"{len(sources)} elements cannot drive {len(targets)}; {remedy}")
     links = []
     for target, source in zip(targets, sources):
         given, taken = source[1], target[1]
@@ -123,10 +124,9 @@ def conversion(unit: str, definition: BaseUnit | None, target: Port, relative: b
         definition, wanted = definition or base_unit(unit), wanted or base_unit(variable.unit)
     except MisuseError:
         raise MisuseError(f"cannot convert {unit} to {variable.unit}, since one is not defined; {remedy}") from None
-    if definition.exponents != wanted.exponents:
+    if not (line := definition.into(wanted)):
         raise MisuseError(f"cannot convert {unit} to {variable.unit}; {remedy}")
-    shift = 0.0 if relative or variable.relative else (definition.offset - wanted.offset) / wanted.factor
-    return definition.factor / wanted.factor, shift
+    return (line[0], 0.0) if relative or variable.relative else line
 
 
 def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: str, scenario: ScenarioSpec) -> None:

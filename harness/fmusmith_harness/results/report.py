@@ -3,25 +3,24 @@
 import html
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 from markupsafe import Markup
+from matplotlib.axes import Axes
 
 from fmusmith.files import write_text
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.results import plots
-from fmusmith_harness.results.chart import Chart, Picture
+from fmusmith_harness.results.chart import Chart
 from fmusmith_harness.results.diagram import lay_out
 from fmusmith_harness.results.differences import differences
+from fmusmith_harness.results.figures import paint, svg
 from fmusmith_harness.results.files import writing
 from fmusmith_harness.results.result import Result
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_CHECK_PLOTS = 12
 
@@ -36,19 +35,14 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def drawn(chart: Chart) -> dict[str, Any]:
+def figure(title: str, painter: Callable[[Axes], None], *, tall: bool = False) -> dict[str, Any]:
     """For the `figures` macro of base.html."""
-    legend = [{"label": n.label, "color": n.color, "dashed": n.style == "dashed"} for n in chart.lines if n.label]
-    picture = page("chart.svg", chart=chart, picture=Picture(chart))
-    return {"title": chart.title, "svg": Markup(picture), "legend": legend}
-
-
-def figure(title: str, painter: Callable[["Axes"], None], *, tall: bool = False) -> dict[str, Any]:
-    """Likewise, for what takes Matplotlib to draw, such as contours."""
-    from fmusmith_harness.results.figures import svg
-
     picture, legend = svg(painter, tall=tall)
     return {"title": title, "svg": Markup(picture), "legend": legend}
+
+
+def drawn(chart: Chart) -> dict[str, Any]:
+    return figure(chart.title, partial(paint, chart), tall=chart.is_path)
 
 
 def framed(document: str) -> str:

@@ -101,9 +101,9 @@ class _Structure:
         if not given or not wanted or given == wanted:
             return _Line()
         ours, theirs = (self.units.get(unit) or base_unit(unit) for unit in (given, wanted))
-        if ours.exponents != theirs.exponents:
+        if not (line := ours.into(theirs)):
             raise MisuseError(f"cannot convert {given} to {wanted}; correct the unit, or suppress the conversion")
-        return _Line(ours.factor / theirs.factor, (ours.offset - theirs.offset) / theirs.factor)
+        return _Line(*line)
 
     def reached(self, origin: str, unit: str) -> list[tuple[str, _Line]]:
         """The connectors that a value at `origin` flows to, and what becomes of it on the way."""

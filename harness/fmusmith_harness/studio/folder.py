@@ -72,7 +72,7 @@ def _is_scenario(path: Path) -> bool:
 
 
 def _is_extracted(scenario: Scenario, path: Path) -> bool:
-    return scenario._extracted is not None and path.is_relative_to(Path(scenario._extracted.name).resolve())
+    return scenario.extracted is not None and path.is_relative_to(scenario.extracted)
 
 
 def _named_files(scenario: Scenario) -> Iterator[Path]:

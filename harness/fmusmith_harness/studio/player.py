@@ -157,7 +157,7 @@ class Player:
             steps = self._due(run) if run.has_started else 1
             if steps:
                 began, index = time.monotonic(), run.index
-                _restart_timeout(run)
+                run.renew_timeout()
                 with self._stepping:
                     run.advance(steps)
                 self._seconds += time.monotonic() - began
@@ -186,7 +186,7 @@ class Player:
         try:
             order = self._orders.get(timeout=0 if is_busy else 0.2 if self._is_paused else SHORTEST_WAIT)
             while not run.is_over:
-                _restart_timeout(run)
+                run.renew_timeout()
                 order(run)
                 order = self._orders.get_nowait()
         except queue.Empty:
@@ -197,8 +197,3 @@ class Player:
 
     def _judge(self, run: Run) -> None:
         self.verdicts = [judge.verdict(complete=True) for judge in run.judges]
-
-
-def _restart_timeout(run: Run) -> None:
-    """Over the whole run it would count the pauses and the pace, so it bounds each wait for the FMUs."""
-    run._deadline = time.monotonic() + (run.plan.timeout or math.inf)

@@ -117,7 +117,7 @@ def test_each_path_is_drawn_against_its_own_x(page):
     plot = Plot(signals=["quad.pose[2]", "quad.pose[2]"], x=["quad.pose[1]", "quad.pose[1] + 50"])
     chart = PathChart(page, plot, result)
     chart.update(result)
-    first, second = map(float, re.findall(r'd="M([\d.]+) [\d.]+h0', chart.html.content))
+    first, second = map(float, re.findall(r'd="M ([\d.]+) [^"]*"[^>]*stroke-width: 1.3', chart.html.content))
     assert second > first + 100
 
 
