@@ -99,7 +99,10 @@ class Graph:
         return self.numbers[operation, operands]
 
     def _simplified(self, operation: int, operands: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
-        """CasADi spells a choice as the sum of two terms of which one is zero."""
+        """CasADi spells a choice as the sum of two terms of which one is zero, and a trace 1 / x as 2 * (0.5 / x)."""
+        inner, terms = self.nodes[operands[0]]
+        if (operation, inner) == (ca.OP_TWICE, ca.OP_DIV) and self.nodes[terms[0]] == (LEAF, "0.5"):
+            return ca.OP_INV, terms[1:]
         if operation == ca.OP_ADD and all(self.nodes[o][0] == ca.OP_IF_ELSE_ZERO for o in operands):
             for first, second in (operands, operands[::-1]):
                 (condition, if_true), (opposite, if_false) = self.nodes[first][1], self.nodes[second][1]
