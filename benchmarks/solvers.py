@@ -103,6 +103,8 @@ class StiffChain(Chain):
 
 
 def cold_build(model: Model) -> float:
+    """With Zig's own C libraries built, which it does once on a machine."""
+    build_cached(Chain, {}, backend="native", target="all")
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, FMUSMITH_CACHE=folder):
         return fastest(lambda: fmusmith.build(model, folder), 1)
 

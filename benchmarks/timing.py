@@ -40,6 +40,7 @@ class Row:
 def duration(seconds: float | str | None) -> str:
     if not isinstance(seconds, float):
         return seconds or ""
+    seconds = float(f"{seconds:.3g}")
     scale, unit = next(pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "ns")) if abs(seconds) >= pair[0])
     return f"{seconds / (scale or 1e-9):.3g} {unit}"
 

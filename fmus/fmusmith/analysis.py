@@ -17,6 +17,7 @@ from fmusmith.python.instance import instantiate
 from fmusmith.tracing.assemble import assemble
 
 RESIDUAL = 1e-8
+MOST_DENSE, NEWTON_STEPS, SINGULAR_PIVOT = 200, 50, 1e-10
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,30 @@ def _period(program: Program) -> float | None:
     return timings.pop()[0] if timings else None
 
 
+def _sparse_root(function: Any, point: NDArray[np.float64], unknowns: list[int]) -> NDArray[np.float64] | None:
+    """By Newton's method, if each step of it gains and the root is isolated. A trust region's time grows as a cube."""
+    from scipy.sparse.linalg import splu
+
+    point, worst = point.copy(), np.inf
+    for _ in range(NEWTON_STEPS):
+        residual, slopes = function(point)
+        misses = np.array(residual).ravel()
+        try:
+            factors = splu(slopes.sparse())
+        except RuntimeError:
+            return None
+        pivots, step = np.abs(factors.U.diagonal()), factors.solve(misses)
+        if not pivots.min() > SINGULAR_PIVOT * pivots.max():
+            return None
+        point[unknowns] -= step
+        if np.all(np.abs(step) <= RESIDUAL * np.abs(point[unknowns]).max()):
+            return point[unknowns]
+        if not np.abs(misses).max() < worst:
+            return None
+        worst = np.abs(misses).max()
+    return None
+
+
 def equilibrium(
     model: Model | type[Model],
     fixed: Mapping[str, Any] | None = None,
@@ -148,14 +173,21 @@ def equilibrium(
         numbers = np.array(function(system.point)[result], dtype=float)
         return numbers if result else numbers.ravel()
 
+    def misses_where_smooth(values: Any) -> Any:
+        """The search backs away from NaN, but cannot go on from an infinite slope, as of an empty tank's outflow."""
+        return evaluate(values, 0) * (1.0 if np.isfinite(evaluate(values, 1)).all() else np.nan)
+
     start = system.point[unknowns]
-    if unknowns and residual.numel() and np.isfinite(evaluate(start, 0)).all():
+    is_large = residual.numel() == len(unknowns) > MOST_DENSE
+    if is_large and (root := _sparse_root(function, system.point, unknowns)) is not None:
+        start = root
+    elif unknowns and residual.numel() and np.isfinite(misses_where_smooth(start)).all():
         fit = np.errstate(all="ignore")(least_squares)(
-            partial(evaluate, result=0), start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None
+            misses_where_smooth, start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None
         )
         start = fit.x
     misses = np.abs(evaluate(start, 0))
-    if not np.all(misses <= RESIDUAL * (1 + np.abs(evaluate(start, 1)) @ np.abs(start))):
+    if not np.all(misses <= RESIDUAL * (1 + np.nan_to_num(np.abs(evaluate(start, 1)), posinf=0) @ np.abs(start))):
         worst = [*system.states, *pinned][int(np.argmax(misses))]
         raise SimulationError(
             f"{system.program.name}: found no equilibrium ({system.names[worst]} is off by {misses.max():.3g}); "

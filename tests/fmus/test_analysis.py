@@ -81,3 +81,31 @@ def test_a_sampled_model_and_a_held_one_give_discrete_systems():
     assert (held.A.item(), held.B.item()) == pytest.approx((math.exp(-0.5), 1 - math.exp(-0.5)))
     with pytest.raises(InputError, match="mixes rates"):
         linearize(Machine)
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_long_rod_rests_where_heat_conduction_says(is_held):
+    class Rod(Model):
+        heat = State(np.linspace(0, 1, 300) ** 2)
+
+        def equations(self):
+            ends = (0.0, 301.0) if is_held else self.heat[[0, -1]]
+            self.der(self.heat, np.diff(np.concatenate([[ends[0]], self.heat, [ends[1]]]), 2))
+
+    heat = equilibrium(Rod)["heat"]
+    # Left alone, it rests at any even heat.
+    assert heat == pytest.approx(np.arange(1, 301) if is_held else np.full(300, heat[0].clip(0, 1)))
+
+
+def test_a_tank_finds_its_level_past_the_infinite_slope_at_empty():
+    class Tank(Model):
+        inflow = Input(0.1)
+        level = State(1.0)
+
+        def equations(self):
+            self.der(self.level, self.inflow - np.sqrt(self.level))
+
+    assert equilibrium(Tank)["level"] == pytest.approx(0.1**2)
+    assert equilibrium(Tank, {"inflow": 0}, guess={"level": 0})["level"] == 0
+    with pytest.raises(SimulationError, match="give a better guess"):
+        equilibrium(Tank, guess={"level": 0})
