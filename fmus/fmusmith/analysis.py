@@ -183,7 +183,7 @@ def equilibrium(
         start = root
     elif unknowns and residual.numel() and np.isfinite(misses_where_smooth(start)).all():
         fit = np.errstate(all="ignore")(least_squares)(
-            misses_where_smooth, start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None
+            misses_where_smooth, start, partial(evaluate, result=1), xtol=1e-15, ftol=1e-15, gtol=None, max_nfev=2000
         )
         start = fit.x
     misses = np.abs(evaluate(start, 0))
