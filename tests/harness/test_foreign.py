@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from fmusmith import InputError, SimulationError
 from fmusmith.export.archive import write_archive
 from fmusmith_harness import Result, Scenario
 from fmusmith_harness.fmu_file import read_fmu
-from specimens import Gain, Machine
+from specimens import Gain, Lag, Machine
 from support import COMMAND, ROOT, built, command, wait_until
 
 CRASH, HANG, DISCARD, TERMINATE, NOT_A_NUMBER, ERROR, FATAL, WARN = range(1, 9)
@@ -157,3 +158,11 @@ def test_two_pythonfmu_fmus_with_scripts_of_one_name_each_run_their_own(tmp_path
         subprocess.run([sys.executable, "-m", "pythonfmu", "build", "-f", "model.py"], cwd=tmp_path / name, check=True)
     result = Scenario(stop=1, step=1, components={n: tmp_path / n / "Thermometer.fmu" for n in "ab"}).run()
     assert (result["a.y"][-1], result["b.y"][-1]) == (1, 100)
+
+
+@pytest.mark.parametrize("backend", ["native", "python"])
+def test_an_fmu_runs_from_a_temporary_folder_of_any_name(tmp_path, backend):
+    (home := tmp_path / "José's 100% #1").mkdir()
+    Scenario(stop=1, step=0.5, components={"lag": Lag}, backend=backend).save(home / "s.toml")
+    subprocess.run([*COMMAND, "run", "s.toml"], cwd=home, env=os.environ | {"TMPDIR": str(home)}, check=True)
+    assert Result.load(home / "out")["lag.x"][-1] == pytest.approx(np.exp(-1), rel=1e-5)

@@ -8,6 +8,7 @@ import threading
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from fmpy import fmi2
 from fmpy.logging import addLoggerProxy
@@ -46,6 +47,9 @@ class Library:
 
     def __init__(self, fmu: FmuFile, folder: Path) -> None:
         self.fmu, self.resources = fmu, (folder / "resources").as_uri()
+        if fmu.backend == "python" or fmu.tool.startswith("PythonFMU"):
+            # pythonfmu decodes no escape but a space's, and crashes where it finds no folder.
+            self.resources = unquote(self.resources)
         try:
             with _loading, chdir(Path.cwd()):
                 self.handle = fmi2.FMU2Slave(
