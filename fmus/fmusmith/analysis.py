@@ -15,6 +15,7 @@ from fmusmith.language.structure import configured
 from fmusmith.program import Program, Routine, TracedMethod
 from fmusmith.python.instance import instantiate
 from fmusmith.tracing.assemble import assemble
+from fmusmith.tracing.derivatives import jacobian
 
 RESIDUAL = 1e-8
 MOST_DENSE, NEWTON_STEPS, SINGULAR_PIVOT = 200, 50, 1e-10
@@ -76,9 +77,9 @@ class _System:
             real_slots = {slot for variable in reals for slot in variable.slots}
             self.states = [s for s in assigned if s in real_slots and ca.depends_on(self.results, block[s])]
             self.motion = _rows(sampled, self.states)
-        self.names = {
-            s: n for v in program.variables for s, n in zip(v.slots, v.element_names()) if s < len(self.point)
-        }
+        # The stepper's own slots have no place in the source, and the model may use their names.
+        declared = (variable for variable in program.variables if variable.place)
+        self.names = {s: n for v in declared for s, n in zip(v.slots, v.element_names()) if s < len(self.point)}
 
     def slots(self, name: str) -> list[int]:
         """Of a whole variable, or of one element."""
@@ -104,7 +105,7 @@ class _System:
         return np.array(ca.Function("at", [self.block], [expression])(self.point), dtype=float)
 
     def slopes(self, expression: Any, slots: list[int]) -> Any:
-        return ca.jacobian(expression, _rows(self.block, slots))
+        return jacobian(expression, _rows(self.block, slots))
 
 
 def _rows(column: Any, slots: list[int]) -> Any:

@@ -109,3 +109,23 @@ def test_a_tank_finds_its_level_past_the_infinite_slope_at_empty():
     assert equilibrium(Tank, {"inflow": 0}, guess={"level": 0})["level"] == 0
     with pytest.raises(SimulationError, match="give a better guess"):
         equilibrium(Tank, guess={"level": 0})
+
+
+def test_a_model_may_use_the_names_of_the_steppers_slots():
+    class Spring(Model):
+        anchor = Input(0.0)
+        x = State(0.0)
+
+        def equations(self):
+            self.der(self.x, 2 * (self.anchor - self.x) + self.time)
+
+    class Timer(Model):
+        seconds = Input(0.0)
+        total = State(0.0, output=True)
+
+        @every(0.1)
+        def add(self):
+            self.total += 3 * self.seconds
+
+    assert linearize(Spring, inputs=["anchor"]).B.tolist() == [[2]]
+    assert linearize(Timer, inputs=["seconds"]).B.tolist() == [[3]]

@@ -4,7 +4,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import RegularGridInterpolator
 
 from fmusmith import Input, Model, Output, Parameter, State, linearize, when
-from fmusmith.math import interp, interp2, sin
+from fmusmith.math import floor, interp, interp2, is_zero, jacobian, sin, sqrt
 from support import Fmu
 
 RANDOM = np.random.default_rng(4)
@@ -109,3 +109,33 @@ def test_a_stiff_model_has_its_tables_slope():
     fmu = Fmu(Drain).start().step(30.0)
     assert fmu["x"] == pytest.approx([0.2] * 5) and fmu["total"] == pytest.approx(1.0)
     assert np.diag(linearize(Drain).A) == pytest.approx([-5e5] * 5 + [-1])
+
+
+def test_a_lookup_that_does_not_move_has_no_slope():
+    class Gearbox(Model):
+        ratios = Parameter([0.0, 3.0, 2.0])
+        lever = Input(0.0)
+        x = State(0.0)
+        shifted_at = State(0.0, output=True)
+
+        def equations(self):
+            assert is_zero(jacobian(interp(floor(self.x), [0, 1, 2], self.ratios), [self.x])[0])
+            self.der(self.x, 3 - self.x * (1 + sqrt(interp(self.lever, [0, 1, 2], self.ratios))))
+
+        @when(lambda self: interp(floor(self.x), [0, 1, 2], self.ratios) == 2)
+        def shift(self):
+            self.shifted_at = self.time
+
+    assert Fmu(Gearbox).start().step(2.0)["shifted_at"] == pytest.approx(np.log(3), abs=1e-6)
+    assert linearize(Gearbox, inputs=[]).A == -1
+
+
+def test_a_lookup_at_a_known_place_reads_two_entries_only():
+    class Profile(Model):
+        u = Input(1.0)
+        y = Output(size=3)
+
+        def equations(self):
+            self.y = [self.u, 2 * self.u, interp(0.25, [0, 1, 2], self.y)]
+
+    assert Fmu(Profile).start()["y"].tolist() == [1, 2, 1.25]

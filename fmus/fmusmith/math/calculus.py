@@ -6,6 +6,7 @@ import casadi as ca
 import numpy as np
 
 from fmusmith.math.arrays import Matrix, Scalar, Vector
+from fmusmith.tracing import derivatives
 from fmusmith.tracing.signals import column, from_sx, sx_of
 
 
@@ -16,12 +17,12 @@ def symbols(name: str, size: int) -> Vector:
 
 def jacobian(values: Any, unknowns: Vector) -> Matrix:
     """With one more axis than `values`. The unknowns are symbols, states, inputs or parameters."""
-    return from_sx(ca.jacobian(column(values), column(unknowns)), (*np.shape(values), len(unknowns)))
+    return from_sx(derivatives.jacobian(column(values), column(unknowns)), (*np.shape(values), len(unknowns)))
 
 
 def directional(values: Any, unknowns: Vector, rates: Vector) -> Any:
     """The rate of `values` when the unknowns change at `rates`."""
-    return from_sx(ca.jtimes(column(values), column(unknowns), column(rates)), np.shape(values))
+    return from_sx(derivatives.directional(column(values), column(unknowns), column(rates)), np.shape(values))
 
 
 def substitute(values: Any, unknowns: Vector, replacements: Vector) -> Any:

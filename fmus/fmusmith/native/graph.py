@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Container
-from itertools import accumulate, chain, repeat
+from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 import casadi as ca
 
 from fmusmith.native import literals
+from fmusmith.tracing.derivatives import first_operands
 from fmusmith.tracing.tables import ENTRY, INTERVAL
 
 LEAF, SELECT, ELEMENT, TABLE, SEARCH, PICK = range(-1, -7, -1)
@@ -80,7 +81,7 @@ class Graph:
     def _define(self, callee: Any) -> tuple[str, list[int]]:
         """The name and the results of a C function from one array of all its arguments to one of all its results."""
         if (key := callee.serialize()) not in self.callees:
-            firsts = [0, *accumulate(callee.nnz_in(index) for index in range(callee.n_in()))]
+            firsts = first_operands(callee)
             results = self._read(callee, lambda argument, i: self._node(LEAF, f"in[{firsts[argument] + i}]", False))
             self.callees[key] = f"model_iteration_{len(self.callees)}", results
         return self.callees[key]

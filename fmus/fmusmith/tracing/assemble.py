@@ -27,6 +27,7 @@ from fmusmith.program import (
 from fmusmith.stepping.failures import CHATTER, IMPOSSIBLE_PERIOD, MESSAGES
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.causality import assignments, causality, order_initializers
+from fmusmith.tracing.derivatives import directional, jacobian
 from fmusmith.tracing.layout import Layout
 from fmusmith.tracing.relations import relations
 from fmusmith.tracing.sparse import factor_tables
@@ -148,7 +149,7 @@ class _Assembler:
         dynamic = [requirement for requirement, is_fixed in zip(requirements, fixed) if not is_fixed]
         rates = ca.SX.sym("rates", layout.x.numel())
         drift: Any = (
-            ca.jtimes(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
+            directional(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
         )
         routines = {
             "derivatives": layout.routine(behaviour.rates),
@@ -159,8 +160,8 @@ class _Assembler:
         if dynamic:
             routines["checked_derivatives"] = layout.routine(ca.vertcat(behaviour.rates, self._failure(dynamic)))
         if self.solver == "stiff":
-            slopes = ca.jacobian(behaviour.rates, layout.x)
-            by_time = ca.jacobian(behaviour.rates, layout.time)
+            slopes = jacobian(behaviour.rates, layout.x)
+            by_time = jacobian(behaviour.rates, layout.time)
             routines["jacobian"] = layout.routine(stacked([by_time, *slopes.nonzeros()]))
             self.constants |= factor_tables(slopes.sparsity())
             self.constants |= {"SLOPES": slopes.nnz() + rates.numel(), "CELLS": len(self.constants["COLUMN"])}

@@ -9,6 +9,7 @@ from fmusmith.errors import InputError
 from fmusmith.language.variables import Variable
 from fmusmith.tracing import tables
 from fmusmith.tracing.behaviour import Method, stacked
+from fmusmith.tracing.derivatives import directional
 from fmusmith.tracing.layout import Layout
 
 ORDERINGS = (ca.OP_LT, ca.OP_LE)
@@ -74,7 +75,7 @@ def relations(layout: Layout, events: list[Method], anchor: Variable | None) -> 
     for event in events:
         condition = behaviour.resolve(event.condition)
         equalities = _differences(condition, EQUALITIES)
-        if any(not ca.jtimes(gap, moving, ca.SX.ones(moving.numel())).is_zero() for gap in equalities):
+        if any(not directional(gap, moving, ca.SX.ones(moving.numel())).is_zero() for gap in equalities):
             raise InputError(f"{event.place}: a moving signal passes == and != in no time; compare with >= or <=")
         kinks = [gap for x, points, _ in _lookups(condition) for gap in (x - points).nonzeros()]
         watched += [gap for gap in equalities + _differences(condition, JUMPS) + kinks if ca.depends_on(gap, moving)]

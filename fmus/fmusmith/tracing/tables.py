@@ -20,7 +20,10 @@ def _function(name: str, size: int) -> Any:
 
 def interval(x: Any, breakpoints: Any) -> Signal:
     """The number of the interval that holds x, or else of the nearest."""
-    return Signal(_function(INTERVAL, len(breakpoints))(ca.SX(sx_of(x)), column(breakpoints)), int)
+    arguments = [ca.SX(sx_of(x)), column(breakpoints)]
+    if all(argument.is_constant() for argument in arguments):
+        arguments = [ca.DM(argument) for argument in arguments]
+    return Signal(ca.SX(_function(INTERVAL, len(breakpoints))(*arguments)), int)
 
 
 def entries(values: Any, *indices: Any) -> list[Signal]:
@@ -30,4 +33,6 @@ def entries(values: Any, *indices: Any) -> list[Signal]:
 
 
 def at(table: Any, index: Any) -> Any:
-    return _function(ENTRY, table.numel())(ca.SX(index), table)
+    """A call depends on the whole table, so none is made for an index that is known."""
+    index = ca.SX(index)
+    return table[int(index)] if index.is_constant() else _function(ENTRY, table.numel())(index, table)
