@@ -21,7 +21,7 @@ def _without_idle_calls(expressions: Any) -> Any:
 
     A constant would then seem to move, and where its factor is infinite, as under a root at 0, it would give NaN.
     """
-    function = ca.Function("derivative", [], [expressions], {"allow_free": True})
+    function: Any = ca.Function("derivative", [], [expressions], {"allow_free": True})
     if not function.find_functions(0):
         return expressions
     nodes, results = function.instructions_sx().nonzeros(), []
