@@ -138,7 +138,7 @@ class Check(Table):
 
 
 class Plot(Table):
-    """Expressions against time, or on equal scales against `x`: one expression for all, or one for each."""
+    """Expressions against time, or against `x`: one expression for all, or one for each."""
 
     title: str = ""
     signals: Names = Field(min_length=1)

@@ -59,6 +59,12 @@ def test_each_path_may_have_its_own_x(tmp_path):
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<figure>") == 2
 
 
+def test_scales_are_equal_only_where_the_units_are():
+    plots = [{"signals": signal, "x": "m.torque"} for signal in ("m.load", "m.angle")]
+    result = decay(components={"m": Machine}, plots=plots).run()
+    assert [signal_chart(plot, [("", result)]).is_path for plot in result.plots] == [True, False]
+
+
 def test_a_checks_plot_shows_a_short_window_in_full_and_a_spike_is_never_lost():
     check = {"expression": "lag.x", "after": 0.5, "before": 0.5005, "max": 1}
     result = decay(step=1e-5, checks=[check], plots=[{"signals": "abs(time - 0.12345) < 1e-7"}]).run()

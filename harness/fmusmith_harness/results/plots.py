@@ -71,6 +71,8 @@ def signal_chart(plot: Plot, results: Sequence[tuple[str, "Result"]]) -> Chart:
                     chart.lines.append(Line(x, y, color, label, "dashed" if is_dashed else "solid"))
                 if across:
                     chart.x_label = f"{', '.join(plot.across)} [{across.unit or plot.unit or ''}]".removesuffix(" []")
+                    # Torque over speed is no path, and would be flat on equal scales.
+                    chart.is_path &= len({across.unit, up.unit} - {""}) < 2
     chart.y_label = plot.unit or ", ".join(filter(None, units))
     return chart
 
