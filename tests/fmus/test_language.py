@@ -232,6 +232,7 @@ def test_a_mistake_in_equations_is_refused_with_its_line(tmp_path, line, remedy)
         ("q = Parameter(1.0),", 0, "remove the comma"),
         ("q = Output(0.0)", 0, "must be text"),
         ("q = Input('m')", 0, "only a single Parameter can be text"),
+        ("q = Parameter('map.csv', 'N.m')", 0, "give read_table(path).values"),
         ("θ = Parameter(1.0)", 0, "only ASCII names"),
         ("time = Input()", 0, "taken by Model itself"),
         ("def __init__(self): pass", 0, "a model has no __init__"),

@@ -215,6 +215,8 @@ def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int,
         raise MisuseError(f'the unit of {name} must be text, as in "m/s"; an Output takes its first value as start=')
     if python_type is str and (shape or not isinstance(quantity, Parameter)):
         raise MisuseError(f'only a single Parameter can be text; give {name} a number first, as in (0.0, "m")')
+    if python_type is str and quantity.unit:
+        raise MisuseError(f"{name} is text, which has no unit; for the numbers in a file, give read_table(path).values")
     if quantity.hidden and quantity.output:
         raise MisuseError(f"{name} cannot be both hidden and an output")
     if quantity.nominal is not None and not 0 < quantity.nominal < math.inf:

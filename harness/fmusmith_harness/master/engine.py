@@ -189,7 +189,10 @@ class Engine:
         if status == p.NOT_FINITE:
             slot = int(header[p.BAD_SLOT])
             name = self.tables.names[slot]
-            raise SimulationError(f"{name} is {self.board.values[slot]}; the model or the loop around it diverges")
+            raise SimulationError(
+                f"{name} is {self.board.values[slot]}; the model or the loop around it diverges, or it divides by "
+                "zero, takes a root of a negative number, or has a table whose breakpoints do not rise"
+            )
         if status == p.TEXT_TOO_LONG:
             raise SimulationError(f"a String output is over {8 * p.TEXT_SLOTS} bytes long; leave it unconnected")
         reason = slave.reason(p.FUNCTIONS[code], status)
