@@ -241,3 +241,19 @@ def test_work_kept_from_the_end_of_a_step_follows_parameters_inputs_and_a_restor
     fmu.time = 1.0
     assert fmu["y"] == pytest.approx(wave(0.3, 1, 1))
     assert "t = 1 s: too high" in fmu.failure(lambda: fmu.step(1.0, gain=0.3, u=5.0))
+
+
+def test_terminate_sees_a_parameter_that_was_tuned_after_the_last_step():
+    class Square(Model):
+        side = Parameter(2.0, tunable=True)
+        area = Output()
+
+        def initialize(self):
+            self.area = 0.0
+
+        def terminate(self):
+            self.area = self.side**2
+
+    fmu = Fmu(Square).start().step(1.0).set(side=3.0)
+    fmu.slave.terminate()
+    assert fmu["area"] == 9

@@ -100,6 +100,8 @@ class Stepper(Integrator):
         return until
 
     def terminate(self) -> bool:
+        if not (self.prepared or self.take_parameters()):
+            return False
         for method in range(self.FIRST_TERMINATOR, self.METHODS):  # noqa: SIM110
             if not self.run(method, 0.0):
                 return False
