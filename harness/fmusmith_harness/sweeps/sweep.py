@@ -28,6 +28,8 @@ from fmusmith_harness.sweeps.outcome import TABLE, SweepResult
 from fmusmith_harness.sweeps.pools import Pool, cluster_pool, local_pool
 from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Batch
 
+# Sending a batch takes about a millisecond.
+SHORTEST_BATCH_SECONDS = 0.005
 BATCH_SECONDS = 0.25
 
 
@@ -210,7 +212,8 @@ def _dispatch(
 
     def size(left: int) -> int:
         each_second = finished / (time.monotonic() - began) / pool.size if finished else 0.0
-        return max(1, min(int(each_second * BATCH_SECONDS) + min(finished, 1), left // (3 * pool.size)))
+        share = max(left // (2 * pool.size), int(each_second * SHORTEST_BATCH_SECONDS), 1)
+        return min(int(each_second * BATCH_SECONDS) + 1, share)
 
     batches = _batches(planner, waiting, size)
     running: set[Future[Any]] = set()

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -136,6 +137,11 @@ class _Supervisor:
             self.host.close()
         self.host = None
 
+    def close(self) -> None:
+        with self.busy:
+            self.drop_process()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
 
 _supervisors: dict[str, list[_Supervisor]] = {}
 
@@ -166,7 +172,5 @@ def stop_batches(sweep: str) -> None:
 
 def release(sweep: str) -> None:
     stop_batches(sweep)
-    for supervisor in _supervisors.pop(sweep, ()):
-        with supervisor.busy:
-            supervisor.drop_process()
-            shutil.rmtree(supervisor.folder, ignore_errors=True)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(_Supervisor.close, _supervisors.pop(sweep, ())))
