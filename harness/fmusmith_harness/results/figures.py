@@ -82,7 +82,9 @@ def svg(painter: Callable[[Axes], None], *, tall: bool = False) -> tuple[str, li
     labelled = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
     legend = [{"label": n.get_label(), "color": n.get_color(), "dashed": n.get_linestyle() == "--"} for n in labelled]
     picture = text.getvalue()
-    return re.sub(r"<style.*?</style>", "", picture[picture.index("<svg") :], count=1, flags=re.DOTALL), legend
+    # Without a size of its own, it fills the width that the page gives it.
+    picture = re.sub(r' width="[^"]*" height="[^"]*"', "", picture[picture.index("<svg") :], count=1)
+    return re.sub(r"<style.*?</style>", "", picture, count=1, flags=re.DOTALL), legend
 
 
 def pyplot_figure(charts: list[Chart]) -> Figure:

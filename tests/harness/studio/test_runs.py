@@ -119,6 +119,7 @@ def test_each_path_is_drawn_against_its_own_x(page):
     chart.update(result)
     first, second = map(float, re.findall(r'd="M ([\d.]+) [^"]*"[^>]*stroke-width: 1.3', chart.html.content))
     assert second > first + 100
+    assert " width=" not in re.search("<svg[^>]*>", chart.html.content)[0], "it would be cut off in a narrow panel"
 
 
 def test_a_thinned_trail_stays_on_its_bends_and_its_cusp():
