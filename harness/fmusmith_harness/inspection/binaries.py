@@ -5,6 +5,9 @@ from typing import Any
 
 import lief
 
+# Its own default arguments outlive a test process, which would end with a page of warnings about them.
+lief.disable_leak_warning()
+
 FMI_FUNCTIONS = frozenset(
     f"fmi2{name}"
     for name in (
