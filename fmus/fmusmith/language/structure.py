@@ -116,8 +116,8 @@ def _check_class(cls: type[Model], members: dict[str, Any]) -> None:
         if inspect.isfunction(members.get(name)) and not triggers_of(members[name]):
             where = place_of(members[name].__code__)
             raise InputError(f"{where}: nothing calls {name}(); {suggest(name, ['initialize', 'equations'])}")
-    if cls.solver not in ("explicit", "stiff"):
-        raise InputError(f'{cls.__name__}: solver = "{cls.solver}" is unknown; use "explicit" or "stiff"')
+    if cls.solver not in ("auto", "explicit", "stiff"):
+        raise InputError(f'{cls.__name__}: solver = "{cls.solver}" is unknown; use "auto", "explicit" or "stiff"')
     if cls.max_step is not None and not cls.max_step > 0:
         raise InputError(f"{cls.__name__}: max_step must be a positive number of seconds")
 
