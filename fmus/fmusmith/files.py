@@ -2,24 +2,21 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from fmusmith.errors import InputError
+from fmusmith.scratch import Scratch
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a path to write; it replaces `path` only when the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex[:8]}.partial{path.suffix}")
-    try:
-        yield partial
+    with Scratch(path.parent) as folder:
+        yield (partial := folder / f"partial{path.suffix}")
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> Path:

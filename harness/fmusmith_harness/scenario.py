@@ -4,7 +4,6 @@ import enum
 import inspect
 import os
 import re
-import tempfile
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 from fmusmith.errors import InputError, suggest
 from fmusmith.export.loading import split_name
 from fmusmith.files import write_text
+from fmusmith.scratch import Scratch
 from fmusmith_harness import spec
 from fmusmith_harness.scenarios import bundled
 
@@ -41,7 +41,7 @@ class Scenario(spec.ScenarioSpec):
     """Takes the keys of a scenario file as arguments, with classes in place of their names if you like."""
 
     # An SSP's extracted files, which last as long as any copy of the scenario.
-    _extracted: tempfile.TemporaryDirectory[str] | None = PrivateAttr(None)
+    _extracted: Scratch | None = PrivateAttr(None)
 
     def __init__(self, /, **keys: Any) -> None:
         source = keys.pop("_source", "scenario")
@@ -65,8 +65,8 @@ class Scenario(spec.ScenarioSpec):
         if path.suffix.lower() == ".ssp":
             from fmusmith_harness.ssp.reader import read_ssp
 
-            extracted = tempfile.TemporaryDirectory(prefix="fmusmith-")
-            scenario = cls(_source=path.name, **read_ssp(path, Path(extracted.name)))
+            extracted = Scratch()
+            scenario = cls(_source=path.name, **read_ssp(path, extracted.path))
             scenario._extracted = extracted
         else:
             scenario = cls(**_read_toml(path) | {"_source": path.name})
@@ -76,7 +76,7 @@ class Scenario(spec.ScenarioSpec):
     @property
     def extracted(self) -> Path | None:
         """The folder that holds the FMUs of an SSP."""
-        return Path(self._extracted.name).resolve() if self._extracted else None
+        return self._extracted.path.resolve() if self._extracted else None
 
     def changed(self, settings: Mapping[str, Any] | None = None, /, **keys: Any) -> Self:
         """A copy with other values for "component.parameter", and for keys such as stop or checks."""

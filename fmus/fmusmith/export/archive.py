@@ -1,12 +1,14 @@
 """Zip files whose bytes depend on their contents alone."""
 
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from fmusmith.files import atomic
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
+LARGEST_ENTRY = 128 << 20
 
 
 def write_archive(path: Path, files: Mapping[str, bytes]) -> Path:
@@ -21,3 +23,19 @@ def write_archive(path: Path, files: Mapping[str, bytes]) -> Path:
                 entry, files.get(name, b""), zipfile.ZIP_STORED if name in folders else zipfile.ZIP_DEFLATED
             )
     return path
+
+
+def is_own_archive(path: Path, entry: str, mark: bytes) -> bool:
+    """Whether `write_archive` made it, with `mark` in this entry. A tool that changes an entry gives it a date."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(entry) as stream:
+            return all(info.date_time == EPOCH for info in archive.infolist()) and mark in stream.read(LARGEST_ENTRY)
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError):
+        return False
+
+
+def is_own_fmu(path: Path) -> bool:
+    """That of a pythonfmu script names pythonfmu as its tool, and is known by our licence in it."""
+    if is_own_archive(path, "modelDescription.xml", b'generationTool="PythonFMU'):
+        return is_own_archive(path, "documentation/licenses/fmusmith.txt", b"")
+    return is_own_archive(path, "modelDescription.xml", b'generationTool="fmusmith ')

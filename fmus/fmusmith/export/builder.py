@@ -1,12 +1,13 @@
 """Builds an FMU."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fmusmith.errors import InputError, suggest
-from fmusmith.export.archive import write_archive
+from fmusmith.export.archive import is_own_fmu, write_archive
 from fmusmith.export.cache import cached
 from fmusmith.export.description import model_description
 from fmusmith.export.documentation import documentation_files
@@ -17,6 +18,7 @@ from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.native.backend import native_files
 from fmusmith.native.zig import Platform, platforms_of
+from fmusmith.outputs import check_replaceable, replacing
 from fmusmith.python.backend import PythonPackage
 from fmusmith.python.scripts import build_script
 from fmusmith.tracing.assemble import assemble
@@ -39,13 +41,22 @@ def build(
 
     `model` is a class, "file.py:Class" or "package.module:Class". `options` and `parameters` replace its defaults.
     """
+    if isinstance(model, str | os.PathLike):
+        with loaded(os.fspath(model)) as cls:
+            return build(
+                cls, output, backend=backend, target=target, options=options, parameters=parameters, progress=progress
+            )
+
+    def destination(name: str) -> Path:
+        return Path(output) if Path(output).suffix == ".fmu" else Path(output, name)
+
+    # A pythonfmu script tells its name only as it is built, which is quick.
+    if not is_slave_class(model):
+        check_replaceable(destination(f"{getattr(model, '__name__', type(model).__name__)}.fmu"), is_own_fmu)
     settings = {**(options or {}), **(parameters or {})}
     built = build_cached(model, settings, backend=backend, target=target, progress=progress)
-    path = Path(output) if Path(output).suffix == ".fmu" else Path(output, built.name)
-    try:
-        copy_file(built, path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from None
+    with replacing(path := destination(built.name), is_own_fmu) as partial:
+        shutil.copyfile(built, partial)
     return path
 
 

@@ -1,9 +1,8 @@
 """The files that the native back end puts in an FMU."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
+from fmusmith.children import child_threads
 from fmusmith.native import zig
 from fmusmith.native.compiled import Job, machine_code
 from fmusmith.native.functions import symbol_of
@@ -27,7 +26,7 @@ def native_files(
         progress(f"{program.name}: compiling for {architecture.zig}{slow}")
         return zig.link(program.name + platform.suffix, source, objects.get(architecture), architecture)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with child_threads() as pool:
         slices = {p: [pool.submit(library, p, architecture) for architecture in p.architectures] for p in platforms}
     files = {
         f"binaries/{platform.folder}/{program.name}{platform.suffix}": zig.universal([job.result() for job in jobs])

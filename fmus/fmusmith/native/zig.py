@@ -3,15 +3,15 @@
 import os
 import platform
 import struct
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from fmusmith.children import run_child
 from fmusmith.errors import InputError, suggest
+from fmusmith.scratch import Scratch
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,14 @@ def cc(arguments: Sequence[str | Path], folder: Path) -> None:
     """Runs the compiler in `folder`, with the FMI headers on its path."""
     command = [package_folder("ziglang") / "zig", "cc", "-I", package_folder("fmpy") / "c-code", *arguments]
     environment = os.environ | {"ZIG_LOCAL_CACHE_DIR": str(folder / "cache")}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, errors="replace", check=False)
+    done = run_child(command, cwd=folder, env=environment)
     if done.returncode:
         raise InputError(f"the C compiler failed; check the free disk space, or report this:\n{done.stderr[-2000:]}")
 
 
 def link(name: str, source: str, machine_code: bytes | None, architecture: Architecture) -> bytes:
     """A shared library with no undefined symbol, whose bytes depend on nothing but the arguments."""
-    with tempfile.TemporaryDirectory(prefix="fmusmith-") as temporary:
-        folder = Path(temporary)
+    with Scratch() as folder:
         (folder / "model.c").write_text(source, encoding="utf-8")
         inputs = ["model.c"]
         if machine_code:

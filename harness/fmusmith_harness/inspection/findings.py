@@ -1,6 +1,5 @@
 """Validates an FMU, lists what it needs, and tests how it behaves."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import fmpy
 
+from fmusmith.scratch import Scratch
 from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.inspection.binaries import FMI_FUNCTIONS, read_binaries
@@ -84,15 +84,15 @@ def _platforms(fmu: FmuFile) -> Iterator[Finding]:
 
 
 def _behaviour(fmu: FmuFile, timeout: float) -> Iterator[Finding]:
-    with tempfile.TemporaryDirectory(prefix="fmusmith-", ignore_cleanup_errors=True) as folder:
-        fmu.extract(Path(folder))
+    with Scratch() as folder:
+        fmu.extract(folder)
         host = ProcessHost(Trials)
         try:
             for method, title, meaning, flag in TRIALS:
                 if flag and fmu.capabilities[flag[0]] != flag[1]:
                     yield Finding("note", title, f"not offered ({flag[0]} is {str(not flag[1]).lower()})")
                     continue
-                problem = _attempt(host, timeout, method, fmu, Path(folder))
+                problem = _attempt(host, timeout, method, fmu, folder)
                 yield Finding("FAIL" if problem else "pass", title, problem or meaning)
                 if problem and method == "runs":
                     return

@@ -1,7 +1,6 @@
 """One run, advanced chunk by chunk. Between chunks come the checks, the recording and changes of parameters."""
 
 import math
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fmusmith.scratch import Scratch
 from fmusmith_harness.checks import Judge, Verdict
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.master import protocol as p
@@ -37,7 +37,7 @@ def extract_members(plan: Plan, folder: Path) -> None:
 def started(plan: Plan, keep: Callable[[Block], None]) -> Iterator["Run"]:
     """A foreign FMU runs in a child process, so that its crash or its hang costs only the run."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fmusmith-", ignore_cleanup_errors=True)))
+        folder = stack.enter_context(Scratch())
         extract_members(plan, folder)
         library_path()
         isolated = plan.timeout is not None or any(member.fmu.backend is None for member in plan.members.values())

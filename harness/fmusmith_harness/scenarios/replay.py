@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from fmusmith import Input, InputError, Model, Output
+from fmusmith.scratch import Scratch
 from fmusmith_harness.results.files import writing
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.scenario import Scenario
@@ -75,8 +75,8 @@ def replay(
     step = interval / math.ceil(interval / LONGEST_STEP - 1e-6)
     if log.time[-1] / step > MOST_STEPS:
         raise InputError(f"{path}: it lasts {log.time[-1]:g} s, too long to replay; is its time in seconds?")
-    with tempfile.TemporaryDirectory(prefix="fmusmith-") as scratch:
-        table = Path(scratch, "log.csv")
+    with Scratch() as scratch:
+        table = scratch / "log.csv"
         with writing(table):
             pl.DataFrame(rows, ["time", *(name for names in feeds.values() for name in names)]).write_csv(table)
         scenario = Scenario(

@@ -3,15 +3,14 @@
 import enum
 import math
 import queue
-import tempfile
 import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from fmusmith.errors import FmusmithError, InputError
+from fmusmith.scratch import Scratch
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.master.run import GRACE_SECONDS, INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop, find_ports, label
@@ -49,7 +48,7 @@ class Player:
         self._by_hand: list[str] = []
         self._stepping = threading.Lock()
         self._orders: queue.SimpleQueue[Callable[[Run], object]] = queue.SimpleQueue()
-        self._scratch = tempfile.TemporaryDirectory(prefix="fmusmith-")
+        self._scratch = Scratch()
         self._thread = threading.Thread(target=self._work, args=(setup, drawn), daemon=True)
         self._thread.start()
 
@@ -104,7 +103,7 @@ class Player:
     def close(self) -> None:
         self.stop()
         self._thread.join(5 * GRACE_SECONDS)
-        self._scratch.cleanup()
+        self._scratch.remove()
 
     def outcome(self) -> Result:
         """What `fmusmith run` would have, up to here."""
@@ -140,7 +139,7 @@ class Player:
 
     def _plan(self, setup: Setup, drawn: Sequence[str]) -> Plan:
         workshop = Workshop(progress=lambda text: setattr(self, "message", text))
-        scenario = self._scenario = setup.with_map_at(Path(self._scratch.name, f"{setup.name}-map.toml"))
+        scenario = self._scenario = setup.with_map_at(self._scratch.path / f"{setup.name}-map.toml")
         with LOADING:
             plan = make_plan(scenario, workshop)
             self._width = len(plan.recorded)

@@ -1,8 +1,6 @@
 """Runs batches of cases, each in a child process that is replaced when it is lost. A cluster's workers run the same."""
 
 import math
-import shutil
-import tempfile
 import threading
 import time
 import uuid
@@ -16,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import InputError
+from fmusmith.scratch import Scratch
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.master.engine import Board, Engine, blame
 from fmusmith_harness.master.hosts import Host, Lost, ProcessHost
@@ -85,7 +84,8 @@ class CaseRunner:
 
 class _Supervisor:
     def __init__(self, may_fork: bool) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="fmusmith-"))
+        self.scratch = Scratch()
+        self.folder = self.scratch.path
         self.host: ProcessHost | None = ProcessHost(CaseRunner, may_fork=may_fork)
         self.plan_id = ""
         self.board_path = self.folder / "board"
@@ -140,7 +140,7 @@ class _Supervisor:
     def close(self) -> None:
         with self.busy:
             self.drop_process()
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self.scratch.remove()
 
 
 _supervisors: dict[str, list[_Supervisor]] = {}

@@ -6,17 +6,17 @@ without touching the user's own use of Numba, and makes the result independent o
 
 import os
 import pickle
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fmusmith.children import run_child
 from fmusmith.errors import InputError, is_users
 from fmusmith.native.zig import Architecture
 from fmusmith.pickling import pickled
+from fmusmith.scratch import Scratch
 
 HINT = "change it, or build with --backend python, which runs any Python"
 ENVIRONMENT = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1", "PYTHONHASHSEED": "0"}
@@ -31,14 +31,12 @@ class Job:
 
 
 def machine_code(job: Job, architectures: Sequence[Architecture]) -> dict[Architecture, bytes]:
-    with tempfile.TemporaryDirectory(prefix="fmusmith-") as folder:
+    with Scratch() as folder:
         exchange = Path(folder, "exchange.pickle")
         exchange.write_bytes(_pickled_by_value((job, [architecture.llvm for architecture in architectures])))
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
         command = [sys.executable, "-P", "-m", "fmusmith.native.compiled.objects", str(exchange)]
-        done = subprocess.run(
-            command, env=environment | ENVIRONMENT, capture_output=True, errors="replace", check=False
-        )
+        done = run_child(command, env=environment | ENVIRONMENT)
         if done.returncode:
             raise InputError(f"Numba could not compile this ({done.stderr.strip().rpartition(chr(10))[2]}); {HINT}")
         answer = pickle.loads(exchange.read_bytes())
