@@ -1,6 +1,6 @@
 """A quadrotor, noisy sensors, a sampled estimator and a controller: fmusmith sweep quadrotor.toml"""
 
-from fmusmith import Input, Model, Output, Parameter, State, every
+from fmusmith import Input, Model, Output, Parameter, Seed, State, every
 from fmusmith.math import array, clip, cross, normal, quaternion_rate, rotation_from_quaternion, solve
 
 UP = array([0, 0, 1])
@@ -32,7 +32,7 @@ class Estimator(Model):
 
     period = Parameter(0.02, "s")
     noise = Parameter(0.01, "m", min=0.0)
-    seed = Parameter(0)
+    seed = Seed()
     true_position = Input(0.0, "m", size=3)
     position = State(0.0, "m", size=3, output=True)
     velocity = State(0.0, "m/s", size=3, output=True)

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from fmusmith.errors import FmusmithError, InputError, SimulationError
-from fmusmith.language.declarations import Input, Option, Output, Parameter, State
+from fmusmith.language.declarations import Input, Option, Output, Parameter, Seed, State
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.triggers import each_step, every, when
 from fmusmith.tables import read_table
@@ -27,6 +27,7 @@ __all__ = [
     "Output",
     "Parameter",
     "Probe",
+    "Seed",
     "SimulationError",
     "State",
     "Trajectory",

@@ -12,6 +12,8 @@ from fmusmith.language.model import Model
 from fmusmith.language.variables import DTYPES, Variable
 
 LIGHT_OUTPUTS, HEAVY_OUTPUTS, DERIVATIVES = 1, 2, 4
+# A hidden parameter of a model with a Seed: the CRC-32 of the name that the importer gives the instance.
+NAME_CHECKSUM = "name checksum"
 
 
 @dataclass
@@ -88,6 +90,10 @@ class Program:
     @property
     def visible(self) -> list[Variable]:
         return [variable for variable in self.variables if not variable.hidden]
+
+    @property
+    def checksum_slot(self) -> int:
+        return next((variable.offset for variable in self.variables if variable.name == NAME_CHECKSUM), -1)
 
     @cached_property
     def owners(self) -> dict[int, Variable]:

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from fmusmith import SimulationError, equilibrium, simulate
+from fmusmith import Model, SimulationError, equilibrium, simulate
+from fmusmith.math import normal
 from fmusmith_harness import Scenario
 from fmusmith_models import blocks
 
@@ -86,3 +87,20 @@ def test_the_sensor_delays_rounds_and_adds_seeded_noise():
     assert first.std() == pytest.approx(2, rel=0.1) and (first == again).all() and (first != other).all()
     with pytest.raises(SimulationError, match="whole number of periods"):
         simulate(blocks.Sensor(delay=0.015), 1)
+
+
+class TwoSensors(Model):
+    a = blocks.Sensor(noise=1.0)
+    b = blocks.Sensor(noise=1.0)
+    given = blocks.Sensor(noise=1.0, seed=0)
+
+
+def test_each_sensor_has_its_own_noise_which_is_the_same_in_every_run_and_back_end():
+    def noise(backend):
+        result = Scenario(stop=10, step=0.01, backend=backend, components={"a": TwoSensors, "b": TwoSensors}).run()
+        assert result["b.given.y"][:-1] == pytest.approx(normal(0, np.arange(1000)))
+        return np.array([result[f"{name}.y"] for name in ("a.a", "a.b", "b.a", "b.b", "a.given")])
+
+    native = noise("native")
+    assert np.cov(native) == pytest.approx(np.eye(5), abs=0.15)
+    assert noise("python") == pytest.approx(native, abs=1e-12)

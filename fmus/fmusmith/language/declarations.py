@@ -90,6 +90,13 @@ class Parameter(Quantity):
         self.min, self.max, self.tunable = min, max, tunable
 
 
+class Seed(Parameter):
+    """A seed for `normal` and `uniform`. Left at -1, it is read as a number that follows from the instance's name."""
+
+    def __init__(self, description: str = "Of the noise; -1 gives each instance and each part its own") -> None:
+        super().__init__(-1, "", description, min=-1)
+
+
 class Input(Quantity):
     """Set by the importer, and held during a step."""
 

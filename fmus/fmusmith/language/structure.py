@@ -14,6 +14,7 @@ import numpy as np
 from fmusmith.errors import InputError, MisuseError, place_of, suggest
 from fmusmith.language.declarations import NOT_A_VALUE, Declaration, Input, Option, Output, Parameter, Quantity, State
 from fmusmith.language.model import Algorithm, Model
+from fmusmith.language.sharing import share
 from fmusmith.language.triggers import Trigger, triggers_of
 from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
 
@@ -241,18 +242,7 @@ def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int,
 
 def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> Variable:
     if isinstance(shared := settings.get(name), Variable):
-        if variable.role not in ("parameter", "input") or (shared.kind, shared.shape) != (
-            variable.kind,
-            variable.shape,
-        ):
-            raise MisuseError(f"{variable.name} cannot share {shared.name}: share a parameter or input of its own type")
-        if shared.unit and variable.unit and shared.unit != variable.unit:
-            raise MisuseError(f"{variable.name} is in {variable.unit} and {shared.name} in {shared.unit}; use one unit")
-        if shared.kind != "String":
-            variable.encode(np.resize(shared.start, shared.shape))
-        shared.min = max((bound for bound in (shared.min, variable.min) if bound is not None), default=None)
-        shared.max = min((bound for bound in (shared.max, variable.max) if bound is not None), default=None)
-        return shared
+        return share(variable, shared)
     if name in settings:
         variable.start = variable.encode(settings[name])
     if elements := [key for key in settings if key.startswith(f"{name}[")]:

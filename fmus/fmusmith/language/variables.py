@@ -63,6 +63,8 @@ class Variable:
     varies: bool = False
     group: int = 0
     offset: int = -1
+    # The variable that this one is computed from, if no method defines it.
+    source: "Variable | None" = None
 
     @property
     def size(self) -> int:

@@ -49,6 +49,7 @@ def _tables(program: Program, guid: str, fixed_count: int, kept_count: int) -> s
         "FIXED_VALUES": max(fixed_count, 1),
         "KEPT_VALUES": max(kept_count, 1),
         "TEXT_BYTES": TEXT_BYTES,
+        "CHECKSUM_SLOT": program.checksum_slot,
         "TEXTS": max(sum(variable.kind == "String" for variable in visible), 1),
         "DIVERGED": DIVERGED,
         "HAS_ALGORITHM": int(bool(program.algorithms)),

@@ -6,6 +6,7 @@ import io
 import math
 import pickle
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -78,6 +79,8 @@ class Slave(Fmi2Slave):  # type: ignore[misc]
         self.program = _program(self.resources)
         self.identity = Path(self.resources, "guid.txt").read_bytes()
         self.instance = instantiate(self.program, lambda text: self.log(_escaped(text), Fmi2Status.ok, "logEvents"))
+        if self.program.checksum_slot >= 0:
+            self.instance.values[self.program.checksum_slot] = zlib.crc32(self.instance_name.encode())
         self.phase = "instantiated"
         self.initialized = self.needs_terminate = False
         self.next_time, self.stop_time = 0.0, math.inf

@@ -14,6 +14,7 @@ from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
 from fmusmith.language.triggers import EachStep, Every, Trigger, When
 from fmusmith.language.variables import Variable
+from fmusmith.tracing.derived import derive
 from fmusmith.tracing.guards import refuse_text_comparisons
 from fmusmith.tracing.recorder import Effects, Symbols, record
 from fmusmith.tracing.signals import Signal, kind_of, sx_of
@@ -64,8 +65,11 @@ class Behaviour:
     def __init__(self, root: Part) -> None:
         self.root = root
         self.symbols = Symbols()
-        self.variables = root.all_variables()
+        self.variables, derived = derive(root, self.symbols)
         self.equations = Effects()
+        for variable, definition in derived.items():
+            self.equations.assigned[variable] = dict(enumerate(ca.densify(definition).nonzeros()))
+            self.equations.places[variable] = variable.place
         for part in root.walk():
             if part.overrides("equations"):
                 self._add_equations(part)

@@ -179,7 +179,8 @@ class PartScope:
     def write(self, name: str, value: Any) -> None:
         if name in self.part.options:
             raise MisuseError(f"the option {name} is fixed by the build; declare a State for a value that changes")
-        self.recorder.write(self.part, self.part.variables[name], value)
+        variable = self.part.variables[name]
+        self.recorder.write(self.part, variable.source or variable, value)
 
     def keep(self, name: str) -> None:
         raise MisuseError(f"{undeclared(self.part.cls, name)} (for a value of your own, use a local or a State)")

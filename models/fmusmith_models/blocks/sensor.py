@@ -1,6 +1,6 @@
 """A sampled sensor."""
 
-from fmusmith import Input, Model, Option, Output, Parameter, State, every
+from fmusmith import Input, Model, Option, Output, Parameter, Seed, State, every
 from fmusmith.math import concatenate, normal, round, where
 
 
@@ -12,7 +12,7 @@ class Sensor(Model):
     delay = Parameter(0.0, "s", "A whole number of periods", min=0.0)
     bias = Parameter(0.0, tunable=True)
     noise = Parameter(0.0, description="Standard deviation", min=0.0, tunable=True)
-    seed = Parameter(0, description="Give each sensor its own", min=0)
+    seed = Seed()
     resolution = Parameter(0.0, description="Zero for no rounding", min=0.0)
     u = Input(0.0)
     history = State(0.0, size=max_delay, hidden=True)

@@ -2,7 +2,7 @@
 
 import math
 
-from fmusmith import Algorithm, Input, Output, Parameter, State, every
+from fmusmith import Algorithm, Input, Output, Parameter, Seed, State, every
 from fmusmith.math import normal
 from fmusmith_models.quad.geometry import Box, Floats, into_frame, magnitude, tabulate_beams
 from fmusmith_models.quad.shared import Mapped, Scanner
@@ -16,7 +16,7 @@ class Laser(Algorithm, Scanner, Mapped):
 
     period = Parameter(0.05, "s", min=1e-6)
     noise = Parameter(0.0, "m", "Standard deviation of the range of a hit", min=0)
-    seed = Parameter(0, "", "Of the noise", min=0)
+    seed = Seed()
 
     pose = Input(0.0, "", "Rear axle's midpoint x, y [m] and heading [rad]", size=3)
     range = Output("m", "From right to left; all zero inside an obstacle", size=Scanner.beams)

@@ -17,9 +17,23 @@ static void stepper_reset_private(Memory *m) {
     write_defaults(m, FIRST_PRIVATE, FIRST_START);
 }
 
+#if CHECKSUM_SLOT >= 0
+/* CRC-32, as in zlib. */
+static uint32_t name_checksum(const char *text) {
+    uint32_t sum = 0xFFFFFFFFu;
+    int bit;
+    for (; *text; text++)
+        for (sum ^= (unsigned char)*text, bit = 0; bit < 8; bit++) sum = sum >> 1 ^ (sum & 1 ? 0xEDB88320u : 0);
+    return ~sum;
+}
+#endif
+
 static void set_defaults(Instance *self) {
     State *state = &self->state;
     write_defaults(&state->memory, 0, SLOTS);
+#if CHECKSUM_SLOT >= 0
+    state->memory.values[CHECKSUM_SLOT] = name_checksum(self->name);
+#endif
     state->phase = INSTANTIATED;
     state->stop_time = HUGE_VAL;
     stepper_set_up(&state->memory, 0.0, 0.0);

@@ -1,0 +1,38 @@
+"""A part's parameter or input that is one of the whole's, as in `Motor(resistance=resistance)`."""
+
+import numpy as np
+
+from fmusmith.errors import MisuseError
+from fmusmith.language.variables import Variable
+from fmusmith.units import base_unit
+
+
+def conversion(unit: str, wanted: str) -> tuple[float, float] | None:
+    """The gain and the offset, or None if there are none. A value without a unit goes anywhere, as on a connection."""
+    if not unit or not wanted or unit == wanted:
+        return 1.0, 0.0
+    try:
+        return base_unit(unit).into(base_unit(wanted))
+    except MisuseError:
+        return None
+
+
+def share(variable: Variable, shared: Variable) -> Variable:
+    """What the part reads: the whole's variable itself or, in another unit, its own, computed from that."""
+    if variable.role not in ("parameter", "input") or (shared.kind, shared.shape) != (variable.kind, variable.shape):
+        raise MisuseError(f"{variable.name} cannot share {shared.name}: share a parameter or input of its own type")
+    if variable.kind == "String":
+        return shared
+    source = shared.source or shared
+    line = conversion(source.unit, variable.unit or shared.unit)
+    if line is None or (variable.kind != "Real" and line != (1, 0)):
+        raise MisuseError(f"{variable.name} is in {variable.unit} and {shared.name} in {shared.unit}; use one unit")
+    gain, offset = line
+    variable.start = variable.encode(gain * np.resize(source.start, source.shape) + offset)
+    low, high = (None if bound is None else (bound - offset) / gain for bound in (variable.min, variable.max))
+    source.min = max((bound for bound in (source.min, low) if bound is not None), default=None)
+    source.max = min((bound for bound in (source.max, high) if bound is not None), default=None)
+    if conversion(shared.unit, variable.unit) == (1, 0):
+        return shared
+    variable.source = source
+    return variable
