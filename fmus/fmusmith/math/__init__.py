@@ -35,6 +35,7 @@ from fmusmith.math.elementary import (
 from fmusmith.math.linear import cross, det, dot, inv, norm, solve
 from fmusmith.math.lookup import interp, interp2
 from fmusmith.math.noise import normal, uniform
+from fmusmith.math.quantities import with_unit
 from fmusmith.math.rotations import (
     quaternion_rate,
     rotation_about,
@@ -106,6 +107,7 @@ __all__ = [
     "tanh",
     "uniform",
     "where",
+    "with_unit",
     "wrap_angle",
     "yaw_pitch_roll",
     "zeros",

@@ -37,7 +37,10 @@ def iterate(better: Vector, unknowns: Vector, start: Vector, count: int) -> Vect
     own, expression = column(unknowns), ca.cse(column(better))
     hashes = {symbol.element_hash() for symbol in own.nonzeros()}
     others = ca.vertcat(ca.SX(0, 1), *(s for s in ca.symvar(expression) if s.element_hash() not in hashes))
-    step, values = ca.Function("step", [own, others], [expression], {"never_inline": True}), column(start)
+    # What no unknown changes is computed once, outside. An earlier iteration would otherwise run again in each step.
+    expression, names, fixed = ca.extract_parametric(expression, others)
+    step = ca.Function("step", [own, ca.vertcat(others, *names)], [expression], {"never_inline": True})
+    values, others = column(start), ca.vertcat(others, *fixed)
     for _ in range(count):
         values = step(values, others)
     return from_sx(values, np.shape(start))

@@ -8,6 +8,7 @@ import numpy as np
 from fmusmith.math.arrays import Matrix, Scalar, Vector, lift
 from fmusmith.math.elementary import clip, where
 from fmusmith.tracing import array_functions, tables
+from fmusmith.tracing.array_functions import in_unit_of
 from fmusmith.tracing.signals import holds_signals
 
 
@@ -37,7 +38,7 @@ def interp2(x: Scalar, y: Scalar, rows: Vector, columns: Vector, values: Matrix)
     lower_left, lower_right = neighbours(values, (i + 1) * len(columns) + j)
     down, across = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
     left, right = upper_left + down * (lower_left - upper_left), upper_right + down * (lower_right - upper_right)
-    return where(rises(rows) & rises(columns), left + across * (right - left), np.nan)
+    return in_unit_of(values, where(rises(rows) & rises(columns), left + across * (right - left), np.nan))
 
 
 def interval(x: Scalar, breakpoints: Vector) -> Scalar:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import casadi as ca
 import numpy as np
 
 from fmusmith.errors import MisuseError
-from fmusmith.tracing.operations import select
-from fmusmith.tracing.signals import FUNCTIONS, Signal, SignalArray, as_signals, from_sx, kind_of, matrix
+from fmusmith.tracing import elimination, measures
+from fmusmith.tracing.operations import select, truth
+from fmusmith.tracing.signals import ARRAYS, FUNCTIONS, Signal, SignalArray, as_signals, from_sx, holds_signals, matrix
 from fmusmith.tracing.tables import entries, interval
 
 
@@ -31,6 +31,14 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return raised if a_max is None else np.minimum(_signals(raised), a_max)
 
 
+def in_unit_of(values: Any, result: Any) -> Any:
+    if not holds_signals(result):
+        return result
+    measure = measures.made_of(values) if holds_signals(values) else None
+    mark = np.frompyfunc(lambda e: Signal(e.sx, e.kind, measure) if isinstance(e, Signal) else e, 1, 1)
+    return as_signals(mark(objects(result)))
+
+
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     xp, fp = objects(xp), objects(fp)
     if np.ndim(x):
@@ -43,7 +51,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     value = where(
         x < xp[0], fp[0] if left is None else left, where(x > xp[-1], fp[-1] if right is None else right, inside)
     )
-    return where(np.all(_signals(xp[1:]) > xp[:-1]), value, math.nan)
+    return in_unit_of(fp, where(np.all(_signals(xp[1:]) > xp[:-1]), value, math.nan))
 
 
 def _square(a: Any) -> Any:
@@ -56,17 +64,14 @@ def _solve(a: Any, b: Any) -> Any:
     b = objects(b)
     if len(b) != len(a):
         raise MisuseError(f"cannot solve {len(a)} equations for a right-hand side of {len(b)} rows")
-    square = _square(objects(a))
-    if ca.sprank(square.sparsity()) < len(a):
-        raise MisuseError("this matrix is singular whatever the signals are; check it for a row or column of zeros")
-    return from_sx(ca.solve(square, ca.densify(matrix(b.reshape(len(b), -1)))), b.shape)
+    return from_sx(elimination.solve(_square(objects(a)), matrix(b.reshape(len(b), -1))), b.shape)
 
 
 def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
     x = _signals(x)
     is_vector = x.ndim <= 1 or axis is not None
     if ord is None or ord == "fro" or (ord == 2 and is_vector):
-        return np.sqrt(np.sum(x * x, axis=axis))
+        return in_unit_of(x, np.sqrt(np.sum(x * x, axis=axis)))
     if not is_vector:
         raise MisuseError("only the Frobenius norm of a matrix can be traced")
     return np.max(abs(x), axis=axis) if ord == math.inf else np.sum(abs(x) ** ord, axis=axis) ** (1 / ord)
@@ -85,7 +90,7 @@ def _best_index(better: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 def _filled(value: float) -> Callable[..., Any]:
-    return lambda like, dtype=None: np.full(np.shape(like), value, dtype=object)
+    return lambda like, dtype=None: _astype(np.full(np.shape(like), value), dtype or getattr(like, "kind", float))
 
 
 def _reduction(ufunc: np.ufunc) -> Callable[..., Any]:
@@ -96,10 +101,34 @@ def _mean(a: Any, axis: int | None = None) -> Any:
     return np.sum(a, axis=axis) / (np.size(a) if axis is None else np.shape(a)[axis])
 
 
+def _cast(element: Any, dtype: Any) -> Any:
+    if not isinstance(element, Signal):
+        return np.asarray(element).astype(dtype).item()
+    if dtype.kind == "b":
+        return truth(element)
+    if dtype.kind == "f":
+        real = Signal(element.sx, float, element.measure)
+        if dtype.itemsize >= 8:
+            return real
+        # Veltkamp's splitting rounds to the leading bits. The halves keep CasADi from cancelling it.
+        spread = real * (2.0 ** (52 - np.finfo(dtype).nmant) + 1)
+        return spread - (spread / 2 - real / 2) * 2
+    whole = np.trunc(element) if element.kind is float else Signal(element.sx, int, element.measure)
+    if element.kind is bool or dtype.itemsize >= 8:
+        return whole
+    lowest = int(np.iinfo(dtype).min)
+    return (whole - lowest) % 2 ** (8 * dtype.itemsize) + lowest
+
+
+def _of_type(elements: Any, dtype: Any) -> Any:
+    if np.dtype(dtype).kind not in "biuf":
+        raise MisuseError(f"signals cannot become {np.dtype(dtype)}; use float, int or bool")
+    return objects(elements).view(ARRAYS[{"b": bool, "f": float}.get(np.dtype(dtype).kind, int)])
+
+
 def _astype(x: Any, dtype: Any) -> Any:
-    whole = np.issubdtype(dtype, np.integer)
-    convert = np.frompyfunc(lambda e: np.trunc(e) if whole and kind_of(e) is float else e * (1 if whole else 1.0), 1, 1)
-    return convert(objects(x))
+    cast = np.frompyfunc(lambda element: _cast(element, np.dtype(dtype)), 1, 1)
+    return as_signals(_of_type(cast(objects(_of_type(x, dtype))), dtype))
 
 
 def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
@@ -109,7 +138,7 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
 
 
 def _cholesky(a: Any) -> Any:
-    return from_sx(ca.chol(ca.densify(_square(a))).T, np.shape(a))
+    return from_sx(elimination.cholesky(_square(a)), np.shape(a))
 
 
 FUNCTIONS.update(
@@ -133,6 +162,6 @@ FUNCTIONS.update(
         np.linalg.norm: _norm,
         np.linalg.solve: _solve,
         np.linalg.inv: lambda a: _solve(a, np.eye(len(a))),
-        np.linalg.det: lambda a: Signal(ca.det(_square(a))),
+        np.linalg.det: lambda a: Signal(elimination.determinant(_square(a))),
     }
 )

@@ -9,7 +9,9 @@ from fmusmith.tracing.tables import INTERVAL
 
 
 def jacobian(values: Any, unknowns: Any) -> Any:
-    return _without_idle_calls(ca.jacobian(values, unknowns))
+    # Backwards through a call, the NaN of a side that a choice does not take would leak into the other side.
+    has_calls = ca.Function("values", [], [values], {"allow_free": True}).find_functions(0)
+    return _without_idle_calls(ca.jacobian(values, unknowns, {"allow_reverse": not has_calls}))
 
 
 def directional(values: Any, unknowns: Any, rates: Any) -> Any:

@@ -10,13 +10,14 @@ import casadi as ca
 import numpy as np
 
 from fmusmith.errors import MisuseError
-from fmusmith.tracing.signals import UFUNCS, Signal, kind_of, sx_of
+from fmusmith.tracing import measures
+from fmusmith.tracing.signals import CONDITIONS, KINDS, UFUNCS, Signal, kind_of, sx_of
 
 Operation = Callable[..., Any]
 
 
 def _widest(*operands: Any, least: type = int) -> type:
-    return max(least, *map(kind_of, operands), key=(bool, int, float).index)
+    return max(least, *map(kind_of, operands), key=KINDS.index)
 
 
 def _giving(kind: type, function: Operation) -> Operation:
@@ -47,8 +48,9 @@ def truth(value: Any) -> Any:
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     if not isinstance(condition, Signal):
         return if_true if condition else if_false
-    chosen = ca.if_else(truth(condition).sx, sx_of(if_true), sx_of(if_false))
-    return Signal(chosen, _widest(if_true, if_false, least=bool))
+    holds = truth(condition)
+    chosen = ca.if_else(holds.sx, sx_of(if_true), sx_of(if_false))
+    return Signal(chosen, _widest(if_true, if_false, least=bool), measures.chosen(holds, if_true, if_false))
 
 
 def _extreme(first_wins: Operation, a: Any, b: Any) -> Any:
@@ -170,3 +172,5 @@ UFUNCS.update(
         np.maximum: partial(_extreme, operator.ge),
     }
 )
+UFUNCS.update({ufunc: measures.following(rule, UFUNCS[ufunc]) for ufunc, rule in measures.RULES.items()})
+CONDITIONS.update(_COMPARISONS, (logical for logical, _, _ in _LOGIC))

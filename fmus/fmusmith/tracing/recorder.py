@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn
 
 import casadi as ca
@@ -13,8 +14,10 @@ from fmusmith.language.structure import MOST_ELEMENTS, Part
 from fmusmith.language.variables import Variable, shape_words
 from fmusmith.math.arrays import lift
 from fmusmith.tracing.guards import guarded
+from fmusmith.tracing.measures import measured
 from fmusmith.tracing.operations import truth
-from fmusmith.tracing.signals import TRACING, Signal, from_sx, kind_of, sx_of
+from fmusmith.tracing.signals import ARRAYS, TRACING, Signal, from_sx, is_real, kind_of, sx_of
+from fmusmith.tracing.wiring import wired
 
 SIGNAL_KINDS = {"Real": float, "Boolean": bool}
 
@@ -27,7 +30,7 @@ class Symbols:
         self.step = ca.SX.sym("step")
         self._columns: dict[Variable, Any] = {}
         self._signals: dict[Variable, Any] = {}
-        # By the identity of each signal.
+        # By the identity of each signal's symbol.
         self.owners: dict[int, tuple[Variable, int]] = {}
 
     def __contains__(self, variable: Variable) -> bool:
@@ -47,7 +50,7 @@ class Symbols:
     def signals(self, variable: Variable) -> Any:
         if variable not in self._signals:
             flat = from_sx(self.column(variable), (variable.size,), SIGNAL_KINDS.get(variable.kind, int))
-            self.owners |= {id(signal): (variable, index) for index, signal in enumerate(flat)}
+            self.owners |= {id(signal.sx): (variable, index) for index, signal in enumerate(flat)}
             self._signals[variable] = flat
         return self._signals[variable]
 
@@ -91,6 +94,7 @@ class Recorder:
     def __init__(self, symbols: Symbols, owner: Part, mode: str) -> None:
         self.symbols = symbols
         self.owner = owner
+        self.own = set(owner.variables.values())
         self.mode = mode
         self.effects = Effects()
         self.values: dict[Variable, Any] = {}
@@ -106,8 +110,7 @@ class Recorder:
         if variable.kind == "String":
             return Text(self.symbols.signals(variable))
         if variable not in self.values:
-            signals = self.symbols.signals(variable)
-            self.values[variable] = signals.reshape(variable.shape).copy() if variable.shape else signals[0]
+            self._hold(variable, [self._with_unit(variable, signal) for signal in self.symbols.signals(variable)])
             if variable.shape:
                 self.values[variable].flags.writeable = self.is_writable(part, variable)
                 self.effects.places.setdefault(variable, caller())
@@ -116,26 +119,45 @@ class Recorder:
     def write(self, part: Part, variable: Variable, value: Any) -> None:
         if not self.is_writable(part, variable):
             raise MisuseError(_why_fixed(variable, self.mode))
-        elements = conform(variable.name, value, variable.shape)
-        self.values[variable] = lift(elements.copy()) if variable.shape else elements.item()
+        elements = conform(variable.name, value, variable.shape).ravel()
+        self._hold(variable, [self._admit(variable, element) for element in elements])
         self.effects.places[variable] = caller()
         self.effects.assigned[variable] = {}
-        for element in elements.ravel():
-            _check_kind(variable, element)
 
     def finish(self) -> None:
         """Elements assigned in place show as a difference from the variable's own symbols."""
         for variable, value in self.values.items():
             whole = variable in self.effects.assigned
-            pairs = zip(np.asarray(value, dtype=object).ravel(), self.symbols.signals(variable))
-            changed = {index: new for index, (new, old) in enumerate(pairs) if whole or new is not old}
+            pairs = enumerate(zip(np.asarray(value, dtype=object).ravel(), self.symbols.signals(variable)))
+            changed = {index: new for index, (new, old) in pairs if whole or getattr(new, "sx", None) is not old.sx}
             try:
-                for element in changed.values():
-                    _check_kind(variable, element)
+                # Not every way into an array, such as fill(), has been through `_admit`.
+                elements = {index: sx_of(self._admit(variable, element)) for index, element in changed.items()}
             except MisuseError as error:
                 raise InputError(f"{self.effects.places[variable]}: {error}") from None
-            if changed:
-                self.effects.assigned[variable] = {index: sx_of(element) for index, element in changed.items()}
+            if elements:
+                self.effects.assigned[variable] = elements
+
+    def _hold(self, variable: Variable, elements: list[Any]) -> None:
+        if not variable.shape:
+            self.values[variable] = elements[0]
+            return
+        array = ARRAYS[SIGNAL_KINDS.get(variable.kind, int)](variable.shape, dtype=object)
+        array.flat = np.fromiter(elements, dtype=object, count=variable.size)
+        array.admit = partial(self._admit, variable)
+        self.values[variable] = array
+
+    def _admit(self, variable: Variable, element: Any) -> Any:
+        """The element as the variable holds it."""
+        element = _of_kind(variable, element)
+        if self.owner.parts and variable.kind == "Real":
+            element = wired(element, variable, is_foreign=variable not in self.own)
+        return self._with_unit(variable, element)
+
+    def _with_unit(self, variable: Variable, element: Any) -> Any:
+        if not self.owner.parts:
+            return element
+        return measured(element, variable.unit if variable.kind == "Real" else "", is_foreign=variable not in self.own)
 
 
 def conform(name: str, value: Any, shape: tuple[int, ...]) -> Any:
@@ -153,13 +175,16 @@ def _why_fixed(variable: Variable, mode: str) -> str:
     return f"the {variable.role} {variable.name} cannot be assigned; declare a State or an Output for the result"
 
 
-def _check_kind(variable: Variable, element: Any) -> None:
+def _of_kind(variable: Variable, element: Any) -> Any:
     sx_of(element)
     kind = kind_of(element)
-    if variable.kind == "Boolean" and kind is not bool and (isinstance(element, Signal) or element not in (0, 1)):
-        raise MisuseError(f"{variable.name} is a Boolean; assign it a condition, such as x > 0")
-    if variable.kind != "Real" and kind is float and (isinstance(element, Signal) or element % 1):
+    if variable.kind == "Boolean":
+        if kind is not bool and (isinstance(element, Signal) or element not in (0, 1)):
+            raise MisuseError(f"{variable.name} is a Boolean; assign it a condition, such as x > 0")
+        return truth(element)
+    if variable.kind != "Real" and is_real(element):
         raise MisuseError(f"{variable.name} is an integer but the value is real; declare it with 0.0, or use floor()")
+    return element * 1 if kind is bool else element
 
 
 @dataclass
@@ -190,7 +215,7 @@ class PartScope:
             raise MisuseError("self.der belongs in equations(); here, assign the state's new value")
         states = np.asarray(state, dtype=object)
         for signal, value in zip(states.ravel(), conform("the state", rate, states.shape).ravel()):
-            variable, index = self.recorder.symbols.owners.get(id(signal), (None, 0))
+            variable, index = self.recorder.symbols.owners.get(id(getattr(signal, "sx", None)), (None, 0))
             if variable is None or variable.role != "state":
                 raise MisuseError("the first argument of self.der must be a State, or elements of one")
             if variable.kind != "Real":

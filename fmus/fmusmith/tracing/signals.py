@@ -15,6 +15,9 @@ TRACING = ContextVar("tracing", default=False)
 # Filled by `operations` and `array_functions`, which need the classes below.
 UFUNCS: dict[Any, Callable[..., Any]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+CONDITIONS: set[Any] = set()
+JOINERS = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
+KINDS = (bool, int, float)
 
 
 def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]:
@@ -30,14 +33,20 @@ def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]
 
 def _dispatch(_: Any, ufunc: np.ufunc, method: str, /, *operands: Any, out: Any = None, **options: Any) -> Any:
     arrays = [np.asarray(operand, dtype=object) for operand in operands]
+    are_conditions = any(array.ndim for array in arrays) and all(_array_kind(each) is bool for each in operands)
+    if are_conditions and method == "__call__":
+        # In NumPy, whole arrays of conditions add as `or`. Single conditions count, as in Python.
+        ufunc = {np.add: np.logical_or, np.multiply: np.logical_and}.get(ufunc, ufunc)
     if ufunc is np.matmul:
-        result = np.matmul(*arrays)
+        result = as_signals(np.matmul(*arrays)) != 0 if are_conditions else np.matmul(*arrays)
     elif ufunc in UFUNCS:
         options.pop("dtype", None)
         elementwise = np.frompyfunc(_on_numbers_too(ufunc), ufunc.nin, 1, identity=ufunc.identity)
         result = getattr(elementwise, method)(*arrays, **options)
     else:
         raise MisuseError(f"numpy.{ufunc.__name__} cannot be traced; see fmusmith.math, or derive from Algorithm")
+    if method == "__call__":
+        result = _typed(result, operands, gives_conditions=ufunc in CONDITIONS)
     if out is None:
         return as_signals(result)
     if out[0].dtype != object:
@@ -52,9 +61,31 @@ def _on_numbers_too(ufunc: np.ufunc) -> Callable[..., Any]:
     def apply(*operands: Any) -> Any:
         if any(isinstance(operand, Signal) for operand in operands):
             return operation(*operands)
+        if ufunc in (np.add, np.subtract, np.negative):
+            operands = tuple(int(operand) if kind_of(operand) is bool else operand for operand in operands)
         return ufunc(*operands).item()
 
     return apply
+
+
+def _array_kind(value: Any) -> type:
+    """The type that NumPy would give its elements. A signal's own kind says less, since floor() gives it int."""
+    if isinstance(value, SignalArray):
+        return value.kind
+    if isinstance(value, np.ndarray):
+        return {"b": bool, "i": int, "u": int}.get(value.dtype.kind, float)
+    if isinstance(value, list | tuple):
+        return max(map(_array_kind, value), key=KINDS.index, default=float)
+    return float if isinstance(value, Signal) and value.kind is int else kind_of(value)
+
+
+def _typed(result: Any, operands: Any, *, gives_conditions: bool = False) -> Any:
+    """An array that is made of conditions or integers stays one."""
+    if not (isinstance(result, np.ndarray) and result.dtype == object and result.ndim):
+        return result
+    widest = bool if gives_conditions else _array_kind(operands)
+    is_kept = widest is not float and all(kind_of(element) is widest for element in np.asarray(result).flat)
+    return result.view(ARRAYS[widest]) if is_kept else result
 
 
 def _function(_: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -62,20 +93,25 @@ def _function(_: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         raise MisuseError(
             f"numpy.linalg.{function.__name__} cannot be traced; use solve, or the Python back end's Algorithm"
         )
-    return as_signals(FUNCTIONS.get(function, function._implementation)(*args, **kwargs))
+    result = FUNCTIONS.get(function, function._implementation)(*args, **kwargs)
+    return as_signals(_typed(result, args[:1]) if function in JOINERS else result)
 
 
 class Signal:
-    """A scalar that is not known until the model runs. `kind` is bool, int or float."""
+    """A scalar that is not known until the model runs. `kind` is bool, int or float.
 
-    __slots__ = ("kind", "sx")
+    Only in a model with parts, `measure` tells the units of the variables that it was made from.
+    """
+
+    __slots__ = ("kind", "measure", "sx")
     __array_ufunc__ = _dispatch
     __array_function__ = _function
     shape, ndim, size = (), 0, 1
 
-    def __init__(self, sx: Any, kind: type = float) -> None:
+    def __init__(self, sx: Any, kind: type = float, measure: Any = None) -> None:
         self.sx = sx
         self.kind = kind
+        self.measure = measure
 
     __add__, __radd__ = _operator(np.add), _operator(np.add, reflected=True)
     __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, reflected=True)
@@ -103,13 +139,21 @@ class Signal:
             raise AttributeError(f'a signal has no "{name}"')
         return lambda *others: UFUNCS[ufunc](self, *others)
 
-    def __bool__(self) -> NoReturn:
+    def astype(self, dtype: Any) -> Any:
+        return FUNCTIONS[np.astype](self, dtype)
+
+    def __bool__(self) -> bool:
+        # A number that was assigned to a variable is read back as a constant signal, if it has to carry a unit.
+        if ca.SX(self.sx).is_constant():
+            return bool(float(self.sx))
         raise MisuseError(
             "`if` on a signal cannot be traced; use where(condition, a, b), or derive from Algorithm "
             "(likewise & | ~ for and, or, not, and minimum and maximum for min and max)"
         )
 
-    def __float__(self) -> NoReturn:
+    def __float__(self) -> float:
+        if ca.SX(self.sx).is_constant():
+            return float(self.sx)
         raise MisuseError(
             "a signal is not a number yet, so float(), Python's math module and arrays of numbers cannot take it; "
             "use the functions of fmusmith.math, and its zeros() for an array to fill"
@@ -148,6 +192,10 @@ class SignalArray(np.ndarray[Any, Any]):
 
     __array_ufunc__: Any = _dispatch
     __array_function__: Any = _function
+    kind: type = float
+    # On the array of a variable: checks and converts each element that is stored in it, or in a view of it.
+    admit: Callable[[Any], Any] | None = None
+    _coerce: Any = None
 
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(_checked(key))
@@ -165,12 +213,40 @@ class SignalArray(np.ndarray[Any, Any]):
         return self.copy() if np.dtype(dtype) == object else np.astype(self, dtype)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if admit := getattr(self if self.base is None else self.base, "admit", None) or self._coerce:
+            value = np.frompyfunc(admit, 1, 1)(np.asarray(value, dtype=object))
         super().__setitem__(_checked(key), value)
+
+
+class Conditions(SignalArray):
+    kind = bool
+
+    def _coerce(self, element: Any) -> Any:
+        return element if kind_of(element) is bool else element != 0
+
+
+class Integers(SignalArray):
+    kind = int
+
+    def _coerce(self, element: Any) -> Any:
+        if is_real(element):
+            raise MisuseError("NumPy would truncate a real in this array of integers; use astype(float), or floor()")
+        return element * 1 if kind_of(element) is bool else element
+
+
+ARRAYS: dict[type, type[SignalArray]] = {float: SignalArray, int: Integers, bool: Conditions}
+
+
+def is_real(element: Any) -> bool:
+    """Whether it may have a fraction."""
+    return kind_of(element) is float and (isinstance(element, Signal) or bool(element % 1))
 
 
 def as_signals(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return value.view(SignalArray) if value.ndim else value.item()
+        if not value.ndim:
+            return value.item()
+        return value if isinstance(value, SignalArray) else value.view(SignalArray)
     return value
 
 

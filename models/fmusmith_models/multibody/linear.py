@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fmusmith.math import Matrix, Scalar, Vector, array, inv, is_zero, where, zeros
+from fmusmith.math import Matrix, Scalar, Vector, array, cross, inv, is_zero, where, zeros
 
 # Up to this size an explicit inverse is cheapest, and serves the transpose too.
 SMALL = 3
@@ -93,13 +93,22 @@ class Blocks:
         return _by_blocks(self.matrix, self.order[::-1], right, transposed=True)[np.argsort(self.rows).tolist()]
 
 
+def _small_inverse(square: Matrix) -> Matrix:
+    """By cofactors, which unlike `inv` makes no choice of pivots while the model runs."""
+    if len(square) < SMALL:
+        return inv(square)
+    cofactors = array([cross(square[i - 2], square[i - 1]) for i in range(SMALL)])
+    return cofactors.T / (square[0] @ cofactors[0])
+
+
 def _by_blocks(matrix: Matrix, order: list[list[int]], right: Vector, *, transposed: bool = False) -> Vector:
     x = zeros(len(right))
     for block in order:
         square = matrix[np.ix_(block, block)]
         rest = right[block] - (matrix.T if transposed else matrix)[block] @ x
         if len(block) <= SMALL:
-            x[block] = (inv(square).T if transposed else inv(square)) @ rest
+            inverse = _small_inverse(square)
+            x[block] = (inverse.T if transposed else inverse) @ rest
         else:
             # The normal equations need no pivoting, keep the zeros, and serve the transpose too.
             factors = Symmetric(square.T @ square)

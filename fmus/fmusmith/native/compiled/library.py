@@ -8,8 +8,9 @@ import numpy as np
 from numba.core import errors, types
 from numba.extending import overload
 
-from fmusmith.math import arrays, elementary, lookup
+from fmusmith.math import arrays, elementary, lookup, quantities
 from fmusmith.native.compiled.lowering import REFUSAL
+from fmusmith.tracing.array_functions import in_unit_of
 
 OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 Function = Callable[..., Any]
@@ -295,6 +296,8 @@ TWINS: list[tuple[Any, Any]] = [
     (lookup.interp, lookup.interp_numbers),
     (lookup.interval, lookup.interval_of_number),
     (lookup.neighbours, lookup.neighbours_of_number),
+    (quantities.with_unit, compiled(lambda value, unit: value)),
+    (in_unit_of, compiled(lambda values, result: result)),
     (np.where, where),
     (np.hstack, hstack),
     (np.diag, diag),

@@ -1,0 +1,144 @@
+import math
+
+import numpy as np
+import pytest
+
+from fmusmith import Algorithm, Input, InputError, Model, Output, Parameter, State, every, simulate
+from fmusmith.math import clip, interp, maximum, radians, sin, where, with_unit
+from support import Fmu
+
+UNITS = {"deg": 30, "rad": 0.5, "mm": 250, "m": 2, "degC": 20, "degF": 50, "K": 300, "rpm": 60, "V": 3, "dB": 6}
+
+
+class Source(Model):
+    deg, rad, mm, m, degC, degF, K, rpm, V, dB = (Input(value, unit) for unit, value in UNITS.items())
+    bare = Input(7.0)
+    hot = Input(80.0, "degC")
+    on = Input(True)
+    lengths = Input([100, 200, 300], "mm")
+
+
+def loop(expression, unit):
+    class Sink(Model):
+        u = Input(0.0, unit)
+
+    class Whole(Model):
+        source = Source()
+        sink = Sink()
+        y = Output(unit)
+
+        def equations(self):
+            self.sink.u = expression(self.source)
+            self.y = expression(self.source)
+
+    return Whole
+
+
+@pytest.mark.parametrize(
+    ("expression", "unit", "expected"),
+    [
+        (lambda s: s.deg, "rad", math.pi / 6),
+        (lambda s: s.degC, "K", 293.15),
+        (lambda s: s.degF, "degC", 10),
+        (lambda s: s.bare, "m", 7),
+        (lambda s: s.mm, "", 250),
+        (lambda s: s.dB, "dB", 6),
+        (lambda s: -s.deg, "rad", -math.pi / 6),
+        (lambda s: abs(s.mm - s.m), "m", 1.75),
+        (lambda s: s.lengths.sum(), "m", 0.6),
+        (lambda s: where(s.on, s.degC, s.K), "K", 293.15),
+        (lambda s: where(s.on, s.mm, 0) + s.on * s.mm, "m", 0.5),
+        (lambda s: clip(s.deg, -s.rad, s.rad), "rad", 0.5),
+        (lambda s: maximum(s.mm, 0), "m", 0.25),
+        (lambda s: s.hot - s.degC, "K", 60),
+        (lambda s: s.hot - s.degF, "K", 70),
+        (lambda s: s.hot - s.degC, "degC", 60),
+        (lambda s: s.degC + s.K, "degC", 320),
+        # Converted by hand.
+        (lambda s: s.degC + 273.15, "K", 293.15),
+        (lambda s: s.K - s.degC - 273, "K", 7),
+        (lambda s: (s.degF - 32) * 5 / 9, "degC", 10),
+        (lambda s: 2 * radians(s.deg) + s.rad, "rad", math.pi / 3 + 0.5),
+        (lambda s: -s.deg / 57.3, "rad", -30 / 57.3),
+        (lambda s: s.bare * s.rpm * 2 * math.pi / 60, "rad/s", 14 * math.pi),
+        # Equations.
+        (lambda s: 2 * (s.deg - 10), "V", 40),
+        (lambda s: s.rad * s.m + sin(s.rad), "m", 1 + math.sin(0.5)),
+        (lambda s: interp(s.rpm, [0, 120], [0, 1]), "rad/s", 0.5),
+        (lambda s: with_unit(2 * s.deg, "deg"), "rad", math.pi / 3),
+        (lambda s: with_unit(0.002 * s.mm, "m"), "m", 0.5),
+        (lambda s: with_unit(s.V, ""), "m", 3),
+    ],
+)
+def test_a_wire_converts_what_is_not_converted_yet(expression, unit, expected):
+    run = simulate(loop(expression, unit), 1, 1)
+    assert (run["sink.u"][0], run["y"][0]) == pytest.approx((expected, expected), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("expression", "unit", "cause"),
+    [
+        (lambda s: s.deg, "V", "cannot convert deg to V for sink.u"),
+        (lambda s: s.m - s.V, "m", "cannot convert V to m"),
+        (lambda s: s.dB, "V", "cannot convert dB to V"),
+        (lambda s: 2 * s.deg, "rad", "unclear"),
+        (lambda s: s.bare * s.mm, "m", "unclear"),
+        (lambda s: s.deg + 0.1, "rad", "unclear"),
+        (lambda s: s.deg + radians(s.deg), "rad", "unclear"),
+        (lambda s: s.degC + 278.15, "K", "unclear"),
+        (lambda s: s.degC + s.K, "K", "unclear"),
+        (lambda s: where(s.on, s.degC, 0), "K", "unclear"),
+        (lambda s: interp(s.bare, [0, 1, 2], s.lengths), "m", "unclear"),
+    ],
+)
+def test_a_wire_refuses_other_dimensions_and_what_may_or_may_not_be_converted(expression, unit, cause):
+    with pytest.raises(InputError, match=rf"^test_wiring.py:\d+: .*{cause}.*with_unit"):
+        simulate(loop(expression, unit), 1, 1)
+
+
+class Metres(Algorithm):
+    length = Parameter(1.0, "m", max=2.0)
+    u = Input(0.0, "m", size=4)
+    y = Output("m", size=4)
+
+    @every(1.0)
+    def sample(self):
+        self.y = self.u + self.length
+
+
+class Middle(Model):
+    length = Parameter(1.0, "cm")
+    inner = Metres(length=length)
+
+
+class Outer(Model):
+    length = Parameter(500.0, "mm")
+    source = Source()
+    middle = Middle(length=length)
+    command = Output("cm")
+    held = State(0.0, "mm", size=4, output=True)
+
+    def equations(self):
+        self.command = 40.0
+        self.middle.inner.u[0] = self.command
+        self.middle.inner.u[1:][:2] = self.source.lengths[::2]
+        self.middle.inner.u[3] = self.middle.inner.u[2] + self.source.mm
+
+    @every(1.0)
+    def sample(self):
+        self.held = self.middle.inner.y
+
+
+def test_elements_slices_samples_and_shared_parameters_convert_through_nested_parts(backend):
+    fmu = Fmu(Outer, backend).start(length=1000.0).step(1.0)
+    assert fmu["held"] == pytest.approx(1000 + np.array([400, 100, 300, 550]))
+    assert float(fmu.variables["length"][0].max) == pytest.approx(2000)
+
+
+def test_a_parameter_of_another_dimension_cannot_be_shared():
+    class Whole(Model):
+        mass = Parameter(1.0, "kg")
+        part = Metres(length=mass)
+
+    with pytest.raises(InputError, match="part.length is in m and mass in kg"):
+        simulate(Whole, 1)
