@@ -14,7 +14,7 @@ from fmusmith.files import atomic
 
 # Whether a file is one that fmusmith wrote for this purpose, with nothing of the user's in it.
 IsOwn = Callable[[Path], bool]
-LARGEST_SEALED = 1 << 30
+LARGEST_SEALED = 256 << 20
 
 
 @contextmanager
@@ -44,8 +44,8 @@ def check_replaceable(path: Path, is_own: IsOwn, inputs: Collection[Path] = ()) 
             raise InputError(f"{path}: this is an input, and the output would replace it; choose another place")
         if path.exists() and path.stat().st_size and not is_own(path):
             raise InputError(
-                f"{path}: it would be replaced, but it is not such an output of fmusmith's, or has been changed "
-                "since; move it, or choose another place"
+                f"{path}: it would be lost, since fmusmith did not write it for this purpose or it has been changed; "
+                "move it, or choose another place"
             )
 
 

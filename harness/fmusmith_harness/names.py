@@ -49,3 +49,7 @@ def elements_of(arrays: Mapping[str, dict[Index, T]], name: str) -> list[T] | No
                 return [elements[index] for index in indices]
     ends = (f"{match[1]}[{','.join(map(str, index))}]" for index in (first, last))
     raise MisuseError(f"there is no {name}; the elements run from {' to '.join(ends)}")
+
+
+def matlab_name(name: str) -> str:
+    return re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W+", "_", name, flags=re.ASCII))[:56]

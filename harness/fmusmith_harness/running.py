@@ -1,18 +1,19 @@
 """Runs a scenario from start to end, and leaves its files."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from pathlib import Path
 
 from fmusmith.errors import SimulationError
 from fmusmith.files import cache_folder
-from fmusmith_harness.master.run import INTERRUPTED, started
+from fmusmith_harness.input_files import input_files, noting_opened
+from fmusmith_harness.interrupts import on_interrupt
+from fmusmith_harness.master.run import INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop
-from fmusmith_harness.planning.plan import make_plan
-from fmusmith_harness.results.files import check_formats, check_space, clear_folder
+from fmusmith_harness.planning.plan import Plan, make_plan
+from fmusmith_harness.results.files import check_formats, check_space, row_bytes, run_folder
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec import ScenarioSpec
@@ -32,46 +33,54 @@ class RunFailed(SimulationError):
         return f": {INTERRUPTED}" in str(self)
 
 
-@contextmanager
-def on_interrupt(handler: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C only sets a flag, so that it can neither tear a file nor be swallowed inside an FMU."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, lambda *_: handler()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, restored in earlier.items():
-            signal.signal(number, restored)
-
-
-def run_scenario(scenario: ScenarioSpec, folder: Path | None, formats: tuple[str, ...], progress: Progress) -> Result:
+def run_scenario(
+    scenario: ScenarioSpec,
+    folder: Path | None,
+    formats: tuple[str, ...],
+    progress: Progress,
+    other_inputs: Collection[Path] = (),
+) -> Result:
     check_formats(formats)
-    plan = make_plan(scenario, Workshop(progress=lambda text: progress(text, 0.0)))
-    for note in plan.notes:
-        progress(note, NOTE)
-    # A run with a stop condition may need far less.
-    values = 0 if plan.until else len(plan.recorded) * (plan.steps // plan.stride + 2)
-    check_formats(formats, values)
-    check_space(cache_folder(), 8 * values, f"{plan.source}: recording", "choose signals or an interval under [record]")
-    recording = Recording(len(plan.recorded))
-    with started(plan, recording.append) as run, on_interrupt(run.interrupt):
-        if folder:
-            clear_folder(folder)
-        began = time.perf_counter()
-        try:
-            while run.advance():
-                progress("simulating", run.index / plan.steps)
-        except OSError as error:
-            run.failure, run.keep = (
-                f"t = {run.time:.9g} s: cannot record ({error.strerror}); free disk space",
-                lambda _: None,
-            )
-            run.finish()
-        result = Result.of(run, recording, scenario, time.perf_counter() - began)
-        if folder:
-            progress("writing the results and the report", 1.0)
-            result.save(folder, formats)
+    inputs = {*input_files(scenario), *other_inputs}
+    with run_folder(folder, formats, inputs) if folder else nullcontext() as output:
+        with noting_opened(inputs):
+            plan = make_plan(scenario, Workshop(progress=lambda text: progress(text, 0.0)))
+        for note in plan.notes:
+            progress(note, NOTE)
+        _check_size(plan, folder, formats)
+        recording = Recording(len(plan.recorded))
+        with started(plan, recording.append) as run, on_interrupt(run.interrupt):
+            if output:
+                output.hold()
+            began = time.perf_counter()
+            _run_to_end(run, progress)
+            result = Result.of(run, recording, scenario, time.perf_counter() - began)
+            result.inputs = inputs
+            if output:
+                progress("writing the results and the report", 1.0)
+                result.publish(output, formats)
     if result.failure:
         kept = f"; results up to here are in {folder / f'results.{formats[0]}'}" if folder and formats else ""
         raise RunFailed(result.failure + kept, result)
     return result
+
+
+def _check_size(plan: Plan, folder: Path | None, formats: tuple[str, ...]) -> None:
+    # A run with a stop condition may need far less.
+    rows = 0 if plan.until else plan.steps // plan.stride + 2
+    signals = [plan.signals[column] for column in plan.recorded]
+    check_formats(formats, rows * len(signals))
+    needs = Counter({cache_folder(): 8 * rows * len(signals)})
+    if folder:
+        needs[folder] += rows * row_bytes(signals, formats)
+    check_space(needs, f"{plan.source}: recording", "choose signals or an interval under [record]")
+
+
+def _run_to_end(run: Run, progress: Progress) -> None:
+    try:
+        while run.advance():
+            progress("simulating", run.index / run.plan.steps)
+    except OSError as error:
+        run.failure = f"t = {run.time:.9g} s: cannot record ({error.strerror}); free disk space"
+        run.keep = lambda _: None
+        run.finish()

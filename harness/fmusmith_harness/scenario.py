@@ -1,7 +1,5 @@
 """A scenario: read from a file or written in Python, changed, saved and run."""
 
-import enum
-import inspect
 import os
 import re
 import tomllib
@@ -9,14 +7,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
+from fmusmith.documents import Format, Original
 from fmusmith.errors import InputError, suggest
-from fmusmith.export.loading import split_name
-from fmusmith.files import write_text
 from fmusmith.scratch import Scratch
 from fmusmith_harness import spec
+from fmusmith_harness.input_files import named_files
+from fmusmith_harness.saving import agree, file_values
 from fmusmith_harness.scenarios import bundled
 
 if TYPE_CHECKING:
@@ -67,10 +65,11 @@ class Scenario(spec.ScenarioSpec):
 
             extracted = Scratch()
             scenario = cls(_source=path.name, **read_ssp(path, extracted.path))
-            scenario._extracted = extracted
+            scenario._extracted, text = extracted, ""
         else:
-            scenario = cls(**_read_toml(path) | {"_source": path.name})
-        scenario._folder = path.absolute().parent
+            text, keys = _read_toml(path)
+            scenario = cls(**keys | {"_source": path.name})
+        scenario._folder, scenario._original = path.absolute().parent, Original(path.absolute(), text)
         return scenario
 
     @property
@@ -107,7 +106,7 @@ class Scenario(spec.ScenarioSpec):
             parameters = {n: v for n, v in component.parameters.items() if n != key} | {key: value}
             fields["components"][owner] = component.model_copy(update={"parameters": parameters})
         copy = type(self)(_source=self.source, **fields)
-        copy._folder, copy._extracted = self._folder, self._extracted
+        copy._folder, copy._extracted, copy._original = self._folder, self._extracted, self._original
         return copy
 
     def run(
@@ -128,61 +127,32 @@ class Scenario(spec.ScenarioSpec):
         scenario = self.changed({**(settings or {}), **({"backend": backend} if backend else {})})
         return run_scenario(scenario, None if folder is None else Path(folder), formats, progress or (lambda *_: None))
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """As a scenario file, with its paths made to hold from there."""
-        import tomli_w
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """As a scenario file, with the comments of the one that it was loaded from, and paths that hold from there.
 
-        folder = Path(path).absolute().parent
-
-        def relocated(name: str | Path) -> str:
-            file = self.path(name).absolute()
-            # On Windows, no relative path leads to another drive.
-            return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
-
-        def plain(value: Any, key: str = "") -> Any:
-            if key == "model":
-                return _model_name(value, relocated)
-            if isinstance(value, BaseModel):
-                fields = type(value).model_fields.items()
-                given = ((n, f) for n, f in fields if getattr(value, n) is not None and n in value.model_fields_set)
-                return {f.alias or n: plain(getattr(value, n), n) for n, f in given if _differs(getattr(value, n), f)}
-            if isinstance(value, dict):
-                return {name: plain(entry) for name, entry in value.items()}
-            if isinstance(value, list | tuple):
-                return [plain(entry) for entry in value]
-            if isinstance(value, Path) or (spec.is_table(value) and self.path(value).is_file()):
-                return relocated(value)
-            return value.name if isinstance(value, enum.Enum) else np.asarray(value).tolist()
+        It may replace that file, or one that it saved earlier. With `overwrite` it replaces any but its inputs.
+        """
+        import tomlkit
 
         if self._extracted:
             raise InputError(f"{self.source}: its FMUs are inside the archive; save it with `fmusmith ssp` instead")
-        return write_text(Path(path), tomli_w.dumps(plain(self)))
+        text = tomlkit.dumps(file_values(self, Path(path).absolute().parent))
+        form, inputs = Format("scenario", _meaning, agree), list(named_files(self))
+        return self._original.save(Path(path), text, form, inputs=inputs, overwrite=overwrite)
 
 
-def _differs(value: Any, field: Any) -> bool:
-    return field.is_required() or bool(value != field.get_default(call_default_factory=True))
+def _meaning(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    scenario = Scenario(**keys)
+    scenario._folder = folder
+    return file_values(scenario, folder)
 
 
-def _model_name(model: Any, relocated: Callable[[str | Path], str]) -> str:
-    if isinstance(model, str | Path):
-        source, member = split_name(str(model))
-        is_file = source.lower().endswith((".py", ".fmu"))
-        return ":".join(filter(None, (relocated(source) if is_file else source, member)))
-    if not inspect.isclass(model) or model.__module__ == "__main__" or "<" in model.__qualname__:
-        raise InputError(
-            f"{model!r} has no name that a file could use; put the class in a module, and settings in parameters"
-        )
-    if model.__module__.startswith("fmusmith_models"):
-        return f"{model.__module__}:{model.__name__}"
-    return f"{relocated(inspect.getfile(model))}:{model.__name__}"
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{path}: a scenario is {LARGEST_FILE >> 20} MiB at most; put tables in CSV files")
         text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        return text, tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     except UnicodeError:

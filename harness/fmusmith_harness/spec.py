@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
+from fmusmith.documents import Original
+
 MOST_COMPONENTS = 2000
 DEEPEST_NAME = 32
 Positive = Annotated[float, Field(gt=0)]
@@ -39,6 +41,12 @@ def _dotted(*leaf_keys: str) -> BeforeValidator:
 def is_table(value: Any) -> bool:
     """Whether a value names a file of numbers."""
     return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith((".csv", ".txt", ".tsv")))
+
+
+class TypedPath(str):
+    """An absolute path that remembers how it was typed on the command line, which is how tables show it."""
+
+    typed: str
 
 
 def located(folder: Path, name: str | Path) -> Path:
@@ -223,6 +231,7 @@ class ScenarioSpec(Table):
 
     _source: str = PrivateAttr("scenario")
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _original: Original = PrivateAttr(default_factory=Original)
 
     @property
     def source(self) -> str:
@@ -233,6 +242,11 @@ class ScenarioSpec(Table):
     def folder(self) -> Path:
         """Where its relative paths start."""
         return self._folder
+
+    @property
+    def file(self) -> Path | None:
+        """What it was loaded from."""
+        return self._original.path
 
     def path(self, name: str | Path) -> Path:
         return located(self._folder, name)

@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-import tomli_w
+import tomlkit
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +42,7 @@ def test_an_expression_gives_what_python_gives(text):
 @settings(max_examples=60)
 @given(st.recursive(st.booleans() | st.integers() | FINITE | st.text(max_size=5), st.lists, max_leaves=4))
 def test_a_value_spelt_as_in_toml_comes_back(value):
-    assert repr(parse_value(tomli_w.dumps({"v": value}).removeprefix("v = ").strip())) == repr(value)
+    assert repr(parse_value(tomlkit.dumps({"v": value}).removeprefix("v = ").strip())) == repr(value)
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,22 @@ def test_a_written_archive_is_valid_and_runs_to_the_same_results(tmp_path):
         write_ssp(scenario.changed(changes=[{"time": 1, "set": {"gain.k": 1}}]), path)
 
 
+def test_an_archive_is_judged_as_its_scenario_and_says_what_others_will_not_see(tmp_path):
+    (tmp_path / "zero.csv").write_text("time,x\n0,0\n9,0\n")
+    checks = [{"name": "<a> & b", "expression": "'a-lag.x'", "reference": tmp_path / "zero.csv", "max": 0.5}]
+    keys = {"checks": checks, "until": "time > 1", "plots": [{"signals": "b.y"}], "sweep": {"grid": {"b.k": [1]}}}
+    components = {"a-lag": {"model": Lag, "logging": True}, "b": Gain}
+    scenario = Scenario(stop=2, step=0.25, components=components, connections={"b.u": "a-lag.x"}, **keys)
+    notes, expected = [], scenario.run()
+    path = write_ssp(scenario, tmp_path / "a.ssp", "host", lambda text, _: notes.append(text))
+    assert 'alone: the checks (1), the plots (1), until, method = "ordered", logging' in "\n".join(notes)
+    assert "left out altogether: [sweep]" in notes
+    (tmp_path / "zero.csv").unlink()
+    result = Scenario.load(path).run()
+    assert not result.passed and result.verdicts == expected.verdicts and result.time[-1] == 1.25
+    assert result.to_polars().equals(expected.to_polars())
+
+
 NUMBERS = st.floats(-3, 3)
 WIRES = st.fixed_dictionaries({"from": st.sampled_from(["a.x", "b.y", "c.y"]), "gain": NUMBERS, "offset": NUMBERS})
 

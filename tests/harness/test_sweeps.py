@@ -61,6 +61,11 @@ def test_a_sweep_or_a_run_that_the_disk_cannot_hold_is_refused(decay, tmp_path, 
         sweep(decay, tmp_path, grid={"lag.a": [1, 2]})
     with pytest.raises(InputError, match="recording needs"):
         decay.run()
+    # 101 rows of two numbers take 1.6 kB as they are recorded, and over 2 kB more as text.
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=3000))
+    assert decay.run().passed
+    with pytest.raises(InputError, match="recording needs"):
+        decay.run(tmp_path / "new")
 
 
 def test_the_envelopes_span_the_longest_case(decay):
@@ -82,6 +87,8 @@ def test_the_file_of_an_input_is_varied_from_the_working_folder(decay, tmp_path,
     decay.changed(inputs={"lag.u": {"file": tmp_path / "0.csv"}}).save(tmp_path / "elsewhere" / "fed.toml")
     command("sweep", "elsewhere/fed.toml", "--grid", "lag.u=0.csv,1.csv")
     assert pl.read_csv("out/sweep.csv")["final"].to_list() == pytest.approx([1 / math.e, 1])
+    assert pl.read_csv("out/sweep.csv")["lag.u"].to_list() == ["0.csv", "1.csv"]
+    assert str(tmp_path) not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_case_that_fails_hangs_or_crashes_costs_only_itself(vendor):

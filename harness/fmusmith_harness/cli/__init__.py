@@ -8,6 +8,7 @@ import typer
 
 from fmusmith_harness.cli import fmus, maps, replays, runs, simpro, studio
 from fmusmith_harness.cli.common import BAD_INPUT, INTERRUPTED, SIMULATION_FAILED, complain
+from fmusmith_harness.interrupts import on_interrupt
 
 app = typer.Typer(
     help="Build FMI 2.0 co-simulation FMUs from Python classes, and test them in closed loop.",
@@ -33,13 +34,18 @@ app.command("simpro")(simpro.analyse)
 app.command()(studio.studio)
 
 
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     # Searching the libraries' many objects for cycles, again and again as they are imported, slows every command.
     gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name may hold letters that the console lacks.
     try:
-        app()
+        with on_interrupt(_interrupt):
+            app()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except OSError as error:

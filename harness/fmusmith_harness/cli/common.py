@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
@@ -26,7 +26,6 @@ def complain(message: str) -> None:
 def parse_value(text: str) -> Any:
     """As TOML would read it; a bare word is text, and 1,2,3 is a list."""
     import tomllib
-    from contextlib import suppress
 
     for spelling in (text, text.lower(), f"[{text}]" if "," in text else ""):
         with suppress(ValueError, RecursionError):
@@ -133,7 +132,9 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         def update(text: str, share: float) -> None:
             if share < 0:
                 bar.console.print(f"note: {text}", style="yellow", markup=False, highlight=False)
-            else:
+                return
+            # Once the terminal is closed, the results must still be written.
+            with suppress(OSError):
                 bar.update(
                     task, description=text, completed=min(share, 0.999), total=1 if share else None, refresh=True
                 )

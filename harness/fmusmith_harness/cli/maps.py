@@ -19,8 +19,11 @@ def write_map(
 ) -> None:
     """Check a map for the quad, or generate one."""
     from fmusmith import InputError
+    from fmusmith.outputs import check_replaceable
     from fmusmith_models.quad.maps import Map, random_field
 
+    if source and output:
+        check_replaceable(output, lambda _: True, [source])
     if source is not None:
         field = Map.load(source) if seed is None else Map.load(source).with_random(seed, count, gap)
     elif seed is not None:

@@ -28,11 +28,15 @@ MESSAGES_SHOWN = 20
 
 def _from_here(scenario: "Scenario", value: Any) -> Any:
     """A path on the command line starts in the working folder, unless it is only in the scenario's."""
-    from fmusmith_harness.spec import is_table
+    from fmusmith_harness.spec import TypedPath, is_table
 
     is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
     is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
-    return str(Path(value).absolute()) if is_file and not is_theirs else value
+    if not is_file or is_theirs:
+        return value
+    path = TypedPath(Path(value).absolute())
+    path.typed = value
+    return path
 
 
 def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
@@ -56,20 +60,24 @@ def run(
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")] = None,
 ) -> None:
     """Run a scenario, judge its checks, and write results.csv and report.html."""
-    from fmusmith_harness.results.files import REPORT, write_junit
+    from fmusmith_harness.results.files import write_junit
+    from fmusmith_harness.results.ownership import REPORT
     from fmusmith_harness.running import RunFailed
 
+    suffixes = tuple(dict.fromkeys(("csv", *(formats or ()))))
     if junit:
-        junit.unlink(missing_ok=True)
+        _clear_junit(junit, Path(scenario), output, suffixes)
     loaded, failure = _load(scenario, settings, backend=backend, timeout=timeout), None
     try:
         with progress_bar() as progress:
-            result = loaded.run(output, formats=tuple(dict.fromkeys(("csv", *(formats or ())))), progress=progress)
+            result = loaded.run(output, formats=suffixes, progress=progress)
     except RunFailed as error:
         result, failure = error.result, error
     if junit:
         write_junit(junit, result.name, result.verdicts, result.failure, result.provenance["seconds"])
     _print_outcome(result)
+    if loaded.extracted and not result.verdicts:
+        typer.echo(f"note: {loaded.source} holds no checks, so nothing was judged", err=True)
     if failure:
         common.complain(str(failure))
         raise typer.Exit(common.INTERRUPTED if failure.was_interrupted else common.SIMULATION_FAILED)
@@ -78,6 +86,19 @@ def run(
     typer.echo(f"{result.recording.length} rows in {output / 'results.csv'}; report in {output / REPORT}")
     if not result.passed:
         raise typer.Exit(common.CHECK_FAILED)
+
+
+def _clear_junit(path: Path, scenario: Path, folder: Path, formats: tuple[str, ...]) -> None:
+    """An earlier run's verdicts must not pass for those of a run that never gets as far as its own."""
+    from fmusmith.errors import InputError
+    from fmusmith.outputs import check_replaceable
+    from fmusmith_harness.results.files import file_names
+    from fmusmith_harness.results.ownership import JUNIT
+
+    check_replaceable(path, JUNIT.is_on, [scenario])
+    if any((folder.resolve() / name).is_relative_to(path.resolve()) for name in file_names(formats)):
+        raise InputError(f"{path}: the run's results go there; give --junit another name, such as junit.xml")
+    path.resolve().unlink(missing_ok=True)
 
 
 def _print_outcome(result: "Result") -> None:
@@ -110,9 +131,12 @@ def compare(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("comparison.html"),
 ) -> None:
     """Compare two runs in one report."""
+    from fmusmith.outputs import check_replaceable
+    from fmusmith_harness.results.ownership import PAGE, REPORT
     from fmusmith_harness.results.report import compare
     from fmusmith_harness.results.result import Result
 
+    check_replaceable(output, PAGE.is_on, [path for n in (first, second) for path in (Path(n), Path(n, REPORT))])
     with progress_bar() as progress:
         one, other = (
             Result.load(n) if Path(n).is_dir() else _load(n, None).run(progress=progress) for n in (first, second)
@@ -141,12 +165,18 @@ def sweep(
     from fmusmith_harness.sweeps.sweep import sweep
 
     loaded = _load(scenario, settings, backend=backend, timeout=timeout)
+
+    def parse_law(text: str) -> dict[str, list[Any]]:
+        return {
+            law: [_from_here(loaded, value) for value in values] for law, values in parse_distribution(text).items()
+        }
+
     with progress_bar() as progress:
         result = sweep(
             loaded,
             output,
             grid=parse_pairs(grid, lambda text: [_from_here(loaded, value) for value in parse_grid(text)]) or None,
-            random=parse_pairs(random, parse_distribution) or None,
+            random=parse_pairs(random, parse_law) or None,
             samples=samples,
             seed=seed,
             jobs=jobs,

@@ -116,7 +116,7 @@ class _Fork:
         os.close(request_out)
         os.close(answer_in)
         self.stdin, self.stdout = os.fdopen(request_in, "wb"), os.fdopen(answer_out, "rb")
-        self.kill = self.process.kill
+        self.kill, self.pid = self.process.kill, self.process.pid
         self._waiting = threading.Lock()
 
     def wait(self) -> int:
@@ -154,6 +154,7 @@ class ProcessHost(_Remote):
         with self.process.stdout as stream:
             _forward(stream, self.answers.put)
         # It is still there if what it sent could not be read.
+        _end_group(self.process.pid)
         self.process.kill()
         code = self.process.wait()
         self.answers.put((False, _crash(signal.strsignal(-code) if code < 0 else f"exit status {code}")))
@@ -177,6 +178,13 @@ class ProcessHost(_Remote):
             self.listener.join(1.0)
 
 
+def _end_group(leader: int) -> None:
+    """With the programs that an FMU has started, such as a tool's server."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
 def _forward(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
     with suppress(Exception):
         while True:
@@ -196,6 +204,7 @@ def _serve(cls: type, reading: int, writing: int) -> None:
         try:
             _forward(incoming, requests.put)
         finally:
+            _end_group(os.getpid())
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()

@@ -1,11 +1,10 @@
 """The files of a run: CSV, Parquet, MATLAB and JUnit."""
 
 import math
-import re
 import shutil
 import xml.etree.ElementTree as ET
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,44 +12,50 @@ import numpy as np
 
 from fmusmith.errors import InputError, suggest
 from fmusmith.export.description import add, serialized
-from fmusmith.files import atomic
 from fmusmith.tables import read_table
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Block
-from fmusmith_harness.names import arrays_of, whole_name
+from fmusmith_harness.names import arrays_of, matlab_name, whole_name
 from fmusmith_harness.planning.plan import Signal
+from fmusmith_harness.results.folders import ResultFolder
+from fmusmith_harness.results.ownership import JUNIT, RECORD, REPORT
 from fmusmith_harness.results.recording import BLOCK_VALUES, Recording
 
 if TYPE_CHECKING:
     import polars as pl
 
-RECORD, REPORT = "run.json", "report.html"
 LARGEST_MAT = 2 << 30
+# In a CSV file, a real takes up to 17 digits, a point, perhaps a sign, and a comma.
+CSV_REAL_BYTES, CSV_INTEGER_BYTES = 20, 2
 
 
-@contextmanager
-def writing(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{place}: cannot be written ({error.strerror or error}); free space or choose another place"
-        ) from None
+def check_space(needs: dict[Path, int], what: str, remedy: str) -> None:
+    """`needs` gives the bytes for each folder, which need not exist yet. Folders on one disk add up."""
+    totals: Counter[int] = Counter()
+    for folder, needed in needs.items():
+        place = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        totals[disk := place.stat().st_dev] += needed
+        if totals[disk] > (free := shutil.disk_usage(place).free):
+            raise InputError(
+                f"{what} needs about {totals[disk] / 1e9:.3g} GB and {free / 1e9:.3g} GB are free at {folder}; {remedy}"
+            )
 
 
-def check_space(folder: Path, needed: int, what: str, remedy: str) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise InputError(f"{what} needs {needed / 1e9:.3g} GB and {free / 1e9:.3g} GB are free; {remedy}")
+def row_bytes(signals: list[Signal], formats: tuple[str, ...]) -> int:
+    """In all these formats together."""
+    text = sum(CSV_REAL_BYTES if signal.kind == "Real" else CSV_INTEGER_BYTES for signal in signals)
+    return sum(text if suffix == "csv" else 8 * len(signals) for suffix in set(formats))
 
 
-def clear_folder(folder: Path) -> None:
-    """So that nothing from an earlier run can pass for this one's."""
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in (*(folder / f"results.{suffix}" for suffix in WRITERS), folder / RECORD, folder / REPORT):
-            path.unlink(missing_ok=True)
-        for path in folder.glob(".*.partial.*"):
-            path.unlink(missing_ok=True)
+def file_names(formats: Iterable[str]) -> list[str]:
+    return [*(f"results.{suffix}" for suffix in formats), RECORD, REPORT]
+
+
+def run_folder(
+    path: Path, formats: tuple[str, ...], inputs: Collection[Path], *, overwrite: bool = False
+) -> ResultFolder:
+    """An earlier run's files in other formats go, so that they cannot pass for this one's."""
+    return ResultFolder(path, file_names(formats), inputs, file_names(WRITERS), overwrite=overwrite)
 
 
 def finite(values: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +80,7 @@ def frame(signals: list[Signal], rows: Block) -> "pl.DataFrame":
 
 
 def _write_csv(path: Path, signals: list[Signal], recording: Recording) -> None:
-    with atomic(path) as partial, partial.open("wb") as stream:
+    with path.open("wb") as stream:
         for number, rows in enumerate(recording.blocks()):
             frame(signals, rows).write_csv(stream, include_header=number == 0)
 
@@ -85,8 +90,7 @@ def _write_parquet(path: Path, signals: list[Signal], recording: Recording) -> N
 
     schema = frame(signals, recording.rows(0, 0)).schema
     source = register_io_source(lambda *_: (frame(signals, rows) for rows in recording.blocks()), schema=schema)
-    with atomic(path) as partial:
-        source.sink_parquet(partial, metadata={f"unit:{s.name}": s.unit for s in signals if s.unit})
+    source.sink_parquet(path, metadata={f"unit:{s.name}": s.unit for s in signals if s.unit})
 
 
 def _write_mat(path: Path, signals: list[Signal], recording: Recording) -> None:
@@ -97,13 +101,10 @@ def _write_mat(path: Path, signals: list[Signal], recording: Recording) -> None:
     columns = columns_by_name(signals)
     contents: dict[str, Any] = {"time": rows[:, :1]}
     for name in dict.fromkeys(whole_name(signal.name) for signal in signals[1:]):
-        component, field = (
-            re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W+", "_", part, flags=re.ASCII))[:56] for part in name.split(".", 1)
-        )
+        component, field = map(matlab_name, name.split(".", 1))
         fields = contents.setdefault(component, {})
         fields[f"{field}_{len(fields)}" if field in fields else field] = rows[:, columns[name]]
-    with atomic(path) as partial:
-        savemat(partial, contents, long_field_names=True)
+    savemat(path, contents, long_field_names=True)
 
 
 WRITERS: dict[str, Callable[[Path, list[Signal], Recording], None]] = {
@@ -124,11 +125,10 @@ def check_formats(formats: tuple[str, ...], values: int = 0) -> None:
         )
 
 
-def read_rows(folder: Path, signals: list[Signal]) -> Recording:
+def read_rows(path: Path, signals: list[Signal]) -> Recording:
     import polars as pl
 
     recording, names = Recording(len(signals)), [signal.name for signal in signals]
-    path = folder / "results.parquet" if (folder / "results.parquet").exists() else folder / "results.csv"
     try:
         source = pl.scan_parquet(path) if path.suffix == ".parquet" else pl.scan_csv(path, infer_schema=False)
         positions = {name: position for position, name in enumerate(source.collect_schema().names())}
@@ -164,5 +164,4 @@ def write_junit(path: Path, name: str, verdicts: list[Verdict], failure: str | N
         case = add(suite, "testcase", classname=name, name=verdict.name)
         if not verdict.passed:
             add(case, "failure", message=verdict.detail)
-    with writing(path), atomic(path) as partial:
-        partial.write_bytes(serialized(root))
+    JUNIT.write(path, serialized(root).decode())

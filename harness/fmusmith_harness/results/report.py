@@ -12,14 +12,14 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from fmusmith.files import write_text
+from fmusmith.outputs import check_replaceable
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.results import plots
 from fmusmith_harness.results.chart import Chart
 from fmusmith_harness.results.diagram import lay_out
 from fmusmith_harness.results.differences import differences
 from fmusmith_harness.results.figures import paint, svg
-from fmusmith_harness.results.files import writing
+from fmusmith_harness.results.ownership import PAGE, REPORT
 from fmusmith_harness.results.result import Result
 
 MOST_CHECK_PLOTS = 12
@@ -88,6 +88,8 @@ def report(result: Result) -> str:
 
 def compare(first: Result, second: Result, path: str | os.PathLike[str], names: tuple[str, str] | None = None) -> Path:
     """Writes one report of two runs: their verdicts, their signals together, and what differs."""
+    inputs = {*first.inputs, *second.inputs, *(r.loaded_from / REPORT for r in (first, second) if r.loaded_from)}
+    check_replaceable(Path(path), PAGE.is_on, inputs)
     names = names or (first.name, second.name)
     names = names if names[0] != names[1] else ("first", "second")
     ours, theirs = _parameter_rows(first), _parameter_rows(second)
@@ -101,5 +103,4 @@ def compare(first: Result, second: Result, path: str | os.PathLike[str], names: 
         differences=differences(first, second),
         parameters={name: (value, theirs[name]) for name, value in ours.items() if theirs.get(name, value) != value},
     )
-    with writing(Path(path)):
-        return write_text(Path(path), text)
+    return PAGE.write(Path(path), text, inputs)

@@ -15,14 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import InputError, MisuseError, suggest
-from fmusmith.files import write_text
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Columns, Expression
+from fmusmith_harness.input_files import input_files
 from fmusmith_harness.master.run import Run
 from fmusmith_harness.names import Index, arrays_of, elements_of
 from fmusmith_harness.planning.members import at
 from fmusmith_harness.planning.plan import Plan, Signal
 from fmusmith_harness.results import files
+from fmusmith_harness.results.folders import PARTIAL, ResultFolder, locked
+from fmusmith_harness.results.ownership import PAGE, RECORD, REPORT, write_record
 from fmusmith_harness.results.plots import plots_of, signal_chart
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.spec import Plot, ScenarioSpec
@@ -32,6 +34,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT = 1
+# What rows are loaded from; the first is faster.
+TABLES = ("results.parquet", "results.csv")
+MOVING_SECONDS = 2.0
 _version = cache(version)
 
 
@@ -52,9 +57,11 @@ class Result:
     parameters: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
     plots: list[Plot] = field(default_factory=list)
-    # These two are not saved with it.
+    # The rest is not saved with it.
     scenario: ScenarioSpec | None = None
     plan: Plan | None = None
+    inputs: set[Path] = field(default_factory=set)
+    loaded_from: Path | None = None
 
     @classmethod
     def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> "Result":
@@ -83,16 +90,19 @@ class Result:
         }
         signals = [plan.signals[column] for column in plan.recorded]
         outcome = (run.verdicts, run.failure, run.ended, plan.notes, run.log, run.texts)
-        return cls(
-            Path(plan.source).stem, signals, recording, *outcome, parameters, provenance, scenario.plots, scenario, plan
-        )
+        origin = (scenario.plots, scenario, plan, input_files(scenario))
+        return cls(Path(plan.source).stem, signals, recording, *outcome, parameters, provenance, *origin)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Result":
         """From the folder that a run wrote."""
-        path = Path(folder, files.RECORD)
+        path = Path(folder, RECORD)
+        if not path.exists() and Path(folder, PARTIAL).exists():
+            # A writer is putting its files in place, or was killed as it did.
+            with locked(Path(folder), MOVING_SECONDS):
+                pass
         try:
-            saved = json.loads(path.read_text(encoding="utf-8-sig"))
+            saved = json.loads(text := path.read_text(encoding="utf-8-sig"))
             if saved.pop("format") > FORMAT:
                 raise InputError(f"{path}: written by a later version; upgrade fmusmith")
             signals = [Signal(**signal) for signal in saved.pop("signals")]
@@ -101,7 +111,14 @@ class Result:
                 for v in saved["verdicts"]
             ]
             saved["plots"] = [Plot(**plot) for plot in saved["plots"]]
-            return cls(signals=signals, recording=files.read_rows(Path(folder), signals), **saved)
+            listed = saved.pop("files", TABLES)
+            tables = [Path(folder, name) for name in TABLES if name in listed and Path(folder, name).exists()]
+            if not tables:
+                raise ValueError(f"it has no {' or '.join(TABLES)}")
+            recording = files.read_rows(tables[0], signals)
+            if path.read_text(encoding="utf-8-sig") != text:
+                raise InputError(f"{folder}: another run replaced these results as they were read; try again")
+            return cls(signals=signals, recording=recording, loaded_from=Path(folder).absolute(), **saved)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path}: cannot be read ({error}); name a folder that a run has written") from None
 
@@ -163,6 +180,13 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str], formats: tuple[str, ...] = ("csv",)) -> None:
         """Writes results.csv (or .parquet, .mat), run.json and report.html."""
+        files.check_formats(formats)
+        with files.run_folder(Path(folder), formats, self.inputs) as output:
+            # The formats that are there already are renewed too.
+            present = [suffix for suffix in files.WRITERS if output.own([f"results.{suffix}"])]
+            self.publish(output, tuple(dict.fromkeys((*formats, *present))))
+
+    def publish(self, output: ResultFolder, formats: tuple[str, ...]) -> None:
         from fmusmith_harness.results.report import report
 
         saved = {name: getattr(self, name) for name in ("name", "failure", "ended", "notes", "log", "texts")}
@@ -173,13 +197,11 @@ class Result:
         saved |= {"parameters": files.finite(self.parameters), "signals": list(map(asdict, self.signals))}
         saved["plots"] = [plot.model_dump(exclude_defaults=True, by_alias=True) for plot in self.plots]
         files.check_formats(formats, self.recording.length * self.recording.width)
-        with files.writing(Path(folder)):
-            for suffix, write in files.WRITERS.items():
-                # One that is there already would otherwise pass for this run's.
-                if (path := Path(folder, f"results.{suffix}")).exists() or suffix in formats:
-                    write(path, self.signals, self.recording)
-            write_text(Path(folder, files.RECORD), json.dumps({"format": FORMAT} | saved, indent=1))
-            write_text(Path(folder, files.REPORT), report(self))
+        with output.publishing() as folder:
+            for suffix in formats:
+                files.WRITERS[suffix](folder / f"results.{suffix}", self.signals, self.recording)
+            PAGE.write(folder / REPORT, report(self))
+            write_record(folder / RECORD, {"format": FORMAT} | saved)
 
     def __repr__(self) -> str:
         verdict = "passed" if self.passed else self.failure or "a check failed"

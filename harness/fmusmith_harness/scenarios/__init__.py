@@ -27,7 +27,7 @@ def bundled_models() -> dict[str, Any]:
 def copy_bundled(name: str, folder: Path) -> list[Path]:
     """With the data files that it names, and that they name. Nothing of the user's is overwritten."""
     from fmusmith.errors import InputError, suggest
-    from fmusmith.files import write_text
+    from fmusmith.outputs import check_replaceable, text_of, write_output
 
     if name not in bundled():
         raise InputError(f'there is no bundled scenario "{name}"; {suggest(name, bundled())}')
@@ -36,7 +36,10 @@ def copy_bundled(name: str, folder: Path) -> list[Path]:
     for source in (sources := [bundled()[name]]):
         text = texts[folder / source.relative_to(home)] = source.read_text(encoding="utf-8")
         sources += [path for path in home.glob("data/*") if f'{path.name}"' in text and path not in sources]
-    for path, text in texts.items():
-        if path.exists() and path.read_bytes() != text.encode():
-            raise InputError(f"{path} exists and differs; move it, or choose another folder with -o")
-    return [write_text(path, text) for path, text in texts.items()]
+
+    def is_same(path: Path) -> bool:
+        return text_of(path) == texts[path]
+
+    for path in texts:
+        check_replaceable(path, is_same)
+    return [write_output(path, text, is_same) for path, text in texts.items()]

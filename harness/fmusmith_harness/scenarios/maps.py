@@ -1,5 +1,6 @@
 """What a scenario's `map` means: settings for the quad's models, and a section of the report."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
+from fmusmith import InputError
 from fmusmith_models.quad import Quad
 from fmusmith_models.quad.geometry import Floats
-from fmusmith_models.quad.maps import Map
+from fmusmith_models.quad.maps import Map, table_named_by
 from fmusmith_models.quad.shared import Mapped, Pilot
 
 if TYPE_CHECKING:
@@ -28,6 +30,13 @@ def map_settings(model: type, path: Path) -> dict[str, Any]:
     if issubclass(model, Pilot):
         settings["goal"] = list(field.goal)
     return settings
+
+
+def table_of_map(path: Path) -> Path | None:
+    # Whatever is wrong with the map is explained when it is loaded.
+    with suppress(InputError):
+        return table_named_by(path)
+    return None
 
 
 def map_section(result: "Result", path: Path) -> str:

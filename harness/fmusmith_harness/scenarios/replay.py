@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from fmusmith import Input, InputError, Model, Output
+from fmusmith.outputs import writing
 from fmusmith.scratch import Scratch
-from fmusmith_harness.results.files import writing
+from fmusmith_harness.results.files import run_folder
 from fmusmith_harness.results.result import Result
+from fmusmith_harness.running import run_scenario
 from fmusmith_harness.scenario import Scenario
 from fmusmith_models.rover import RoverInverse
 from fmusmith_models.rover.logs import MEASURED, Layout, read_log
@@ -48,6 +50,11 @@ def replay(
 
     `wheel_radii` (left, right) replaces wheel_radius for a robot whose wheels differ. `cutoff` is in Hz.
     """
+    output, formats, inputs = None if folder is None else Path(folder), ("csv",), [Path(path).absolute()]
+    if output:
+        # Before a long log is read.
+        with run_folder(output, formats, inputs):
+            pass
     settings = {"stop_on_lift_off": False, **(parameters or {})}
     options = {name: settings.pop(name) for name in ("terrain", "simplified") if name in settings}
     resolution = settings.get("encoder_resolution", RoverInverse.encoder_resolution.default)
@@ -92,7 +99,7 @@ def replay(
             inputs={name: {"file": table, "column": names, "interpolate": True} for name, names in feeds.items()},
             **_comparisons(set(log.measured)),
         )
-        return scenario.run(folder, progress=progress)
+        return run_scenario(scenario, output, formats, progress or (lambda *_: None), inputs)
 
 
 def _comparisons(logged: set[str]) -> dict[str, list[dict[str, Any]]]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from fmusmith.files import write_text
+from fmusmith.outputs import check_replaceable
 from fmusmith_harness.results.chart import Chart, Line
-from fmusmith_harness.results.files import writing
+from fmusmith_harness.results.ownership import PAGE
 from fmusmith_harness.results.plots import COLORS
 from fmusmith_harness.results.report import drawn, figure, page
 from fmusmith_models.simpro.analysis import THESIS_RANGE, Analysis, Demand, Floats, grid
@@ -233,6 +233,7 @@ def _sections(analysis: Analysis, demand: Demand) -> dict[str, list[dict[str, An
 
 def write_report(analysis: Analysis, path: str | os.PathLike[str], manoeuvre: Manoeuvre | None = None) -> list[Finding]:
     """Writes one self-contained page, and gives its findings."""
+    check_replaceable(Path(path), PAGE.is_on)
     demand = analysis.demand(manoeuvre)
     found = findings(analysis, demand)
     text = page(
@@ -244,6 +245,5 @@ def write_report(analysis: Analysis, path: str | os.PathLike[str], manoeuvre: Ma
         table=thesis_table(analysis),
         sections=_sections(analysis, demand),
     )
-    with writing(Path(path)):
-        write_text(Path(path), text)
+    PAGE.write(Path(path), text)
     return found

@@ -13,9 +13,11 @@ from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.planning.members import at
 from fmusmith_harness.ssp.namespaces import DESCRIPTION, NAMESPACES
+from fmusmith_harness.ssp.study import REFERENCES, unpacked_study
 
 DEEPEST = 32
 STEPS_BY_DEFAULT = 500
+FLAGS = ("instant", "logging")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class _Structure:
     folder: Path
     source: str
     fmus: dict[str, FmuFile] = field(default_factory=dict)
-    instant: dict[str, bool] = field(default_factory=dict)
+    # The attributes of each component's fmusmith annotation.
+    annotated: dict[str, dict[str, str]] = field(default_factory=dict)
     units: dict[str, BaseUnit] = field(default_factory=dict)
     # All by the dotted name of a connector or a variable.
     unit_of: dict[str, str] = field(default_factory=dict)
@@ -66,7 +69,7 @@ class _Structure:
                     raise MisuseError(f'"{name}" is neither a system nor an FMU inside the archive; export it as one')
                 self.fmus[name] = read_fmu(self.folder / file)
                 for outputs in inner.iterfind("{*}Annotations/*/fmusmith:Outputs", NAMESPACES):
-                    self.instant[name] = outputs.get("instant") == "true"
+                    self.annotated[name] = outputs.attrib
             self.add(inner, f"{name}.", depth + 1)
         for connection in element.iterfind("{*}Connections/{*}Connection"):
             start, end = (
@@ -128,7 +131,7 @@ def _transformation(element: ET.Element) -> _Line:
 
 
 def read_ssp(path: Path, folder: Path) -> dict[str, Any]:
-    archives.extract(path, folder, lambda name: name.lower().endswith(".fmu"))
+    archives.extract(path, folder, lambda name: name.lower().endswith(".fmu") or name.startswith(REFERENCES))
     with archives.opened(path) as archive, at(path.name):
         structure = _Structure(archive, folder, path.name)
         try:
@@ -147,6 +150,8 @@ def _components(structure: _Structure) -> dict[str, Any]:
     for fmu in structure.fmus.values():
         structure.units = fmu.units | structure.units
     structure.unit_of = {name: v.unit for name, (_, v) in variables.items() if v.unit} | structure.unit_of
+    names = {name: structure.annotated.get(name, {}).get("name", name) for name in structure.fmus}
+    labels = {name: f"{names[component]}.{variable.name}" for name, (component, variable) in variables.items()}
     connections, parameters = {}, {component: dict[str, Any]() for component in structure.fmus}
     for name in structure.neighbours.keys() - variables.keys():
         if name.rpartition(".")[0] in structure.fmus:
@@ -154,7 +159,12 @@ def _components(structure: _Structure) -> dict[str, Any]:
     for name in (n for n in structure.neighbours if n in variables and variables[n][1].causality == "output"):
         for target, line in structure.reached(name, structure.unit_of.get(name, "")):
             if target in variables:
-                connections[target] = {"from": name, "gain": line.gain, "offset": line.offset, "convert": False}
+                connections[labels[target]] = {
+                    "from": labels[name],
+                    "gain": line.gain,
+                    "offset": line.offset,
+                    "convert": False,
+                }
     # A system's parameter or input passes its value on, over any that a component has of its own.
     for name, (value, unit, mapped) in sorted(structure.values.items(), key=lambda entry: entry[0] not in variables):
         own_unit = structure.unit_of.get(name, "")
@@ -162,16 +172,20 @@ def _components(structure: _Structure) -> dict[str, Any]:
         onward = [] if name in variables else structure.reached(name, own_unit or unit)
         for target, line in [(name, _Line()), *onward]:
             # The standard has a name that matches nothing ignored, so that one set can serve several systems.
-            if target in variables and target not in connections and variables[target][1].initial != "calculated":
+            if (
+                target in variables
+                and labels[target] not in connections
+                and variables[target][1].initial != "calculated"
+            ):
                 component, variable = variables[target]
                 line = first.then(line)
                 parameters[component][variable.name] = (
                     line.gain * value + line.offset if isinstance(value, float) else value
                 )
-    components = {
-        name: {"model": fmu.path, "parameters": parameters[name], "instant": structure.instant.get(name)}
-        for name, fmu in structure.fmus.items()
-    }
+    components = {}
+    for name, fmu in structure.fmus.items():
+        flags = {key: text == "true" for key, text in structure.annotated.get(name, {}).items() if key in FLAGS}
+        components[names[name]] = {"model": fmu.path, "parameters": parameters[name], **flags}
     return {"components": components, "connections": connections}
 
 
@@ -188,4 +202,5 @@ def _experiment(root: ET.Element, structure: _Structure) -> dict[str, Any]:
     defaults = [fmu.default_step for fmu in structure.fmus.values() if fmu.default_step]
     step = float(stated) if stated else min(defaults, default=(stop - start) / STEPS_BY_DEFAULT)
     method, tolerance = attribute("Master", "method") or "jacobi", attribute("Master", "tolerance")
-    return {"start": start, "stop": stop, "step": step, "method": method, "tolerance": tolerance}
+    study = unpacked_study(attribute("Master", "study") or "{}", structure.archive.namelist(), structure.folder)
+    return {"start": start, "stop": stop, "step": step, "method": method, "tolerance": tolerance} | study

@@ -1,24 +1,41 @@
 """Writes a scenario as an SSP archive."""
 
+import json
 import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from typing import Any
 
 from fmusmith.errors import InputError
-from fmusmith.export.archive import write_archive
+from fmusmith.export.archive import is_own_archive, write_archive
 from fmusmith.export.description import add, serialized
+from fmusmith.outputs import check_replaceable, replacing
+from fmusmith_harness.input_files import input_files
 from fmusmith_harness.planning.members import Member, Workshop
 from fmusmith_harness.planning.plan import Plan, make_plan
-from fmusmith_harness.results.files import writing
 from fmusmith_harness.running import NOTE, Progress
 from fmusmith_harness.spec import ScenarioSpec
 from fmusmith_harness.ssp.namespaces import DESCRIPTION, NAMESPACES
+from fmusmith_harness.ssp.study import omissions, packed_study
 
 PARAMETER_SET = "initialValues"
 
 
-def write_ssp(scenario: ScenarioSpec, path: Path, target: str = "all", progress: Progress = lambda *_: None) -> Path:
+def is_own_ssp(path: Path) -> bool:
+    return is_own_archive(path, DESCRIPTION, b"<fmusmith:Master ")
+
+
+def write_ssp(
+    scenario: ScenarioSpec,
+    path: Path,
+    target: str = "all",
+    progress: Progress = lambda *_: None,
+    *,
+    overwrite: bool = False,
+) -> Path:
     """Parameters also become the defaults of the FMUs that are built, since some tools apply a set only when asked."""
+    is_own, inputs = (lambda _: True, set()) if overwrite else (is_own_ssp, input_files(scenario))
+    check_replaceable(path, is_own, inputs)
     own_steps = [name for name, component in scenario.components.items() if component.step not in (None, scenario.step)]
     for is_used, what, remedy in (
         (scenario.inputs, "inputs from a CSV file", "feed them from a TimeTable block"),
@@ -28,6 +45,8 @@ def write_ssp(scenario: ScenarioSpec, path: Path, target: str = "all", progress:
         if is_used:
             raise InputError(f"{scenario.source}: SSP 1.0 cannot express {what}; {remedy}")
     plan = make_plan(scenario, Workshop(target, lambda text: progress(text, 0.0), bake=True))
+    for note in omissions(scenario):
+        progress(note, NOTE)
     if scenario.method != "jacobi":
         progress('other tools delay each connection by a step; method = "jacobi" shows here what they will give', NOTE)
     if scaled := [link.text for link in plan.wiring.links if (link.gain, link.offset) != (1, 0)]:
@@ -39,11 +58,16 @@ def write_ssp(scenario: ScenarioSpec, path: Path, target: str = "all", progress:
         )
     sources = {member.fmu.digest: f"resources/{names[name]}.fmu" for name, member in reversed(plan.members.items())}
     files = {sources[member.fmu.digest]: member.fmu.path.read_bytes() for member in plan.members.values()}
-    with writing(path):
-        return write_archive(path, files | {DESCRIPTION: serialized(_description(scenario, plan, names, sources))})
+    study, references = packed_study(scenario)
+    files[DESCRIPTION] = serialized(_description(scenario, plan, names, sources, study))
+    with replacing(path, is_own, inputs) as partial:
+        write_archive(partial, files | references)
+    return path
 
 
-def _description(scenario: ScenarioSpec, plan: Plan, names: dict[str, str], sources: dict[str, str]) -> ET.Element:
+def _description(
+    scenario: ScenarioSpec, plan: Plan, names: dict[str, str], sources: dict[str, str], study: dict[str, Any]
+) -> ET.Element:
     title = re.sub(r"^(?![A-Za-z])|\W", "_", Path(scenario.source).stem, flags=re.ASCII).strip("_") or "model"
     declarations = {f"xmlns:{prefix}": name for prefix, name in NAMESPACES.items()}
     root = add(ET.Element("document"), "ssd:SystemStructureDescription", **declarations, version="1.0", name=title)
@@ -77,6 +101,7 @@ def _description(scenario: ScenarioSpec, plan: Plan, names: dict[str, str], sour
         stepSize=plan.step,
         method=scenario.method,
         tolerance=plan.tolerance,
+        study=json.dumps(study) if study else None,
     )
     return root
 
@@ -98,5 +123,11 @@ def _add_component(parent: ET.Element, member: Member, name: str, source: str) -
         for variable_name, value in member.values.items():
             kind = member.fmu.variables[variable_name].access
             add(add(parameters, "ssv:Parameter", name=variable_name), f"ssv:{kind}", value=value)
-    if member.instant is not None:
-        add(_annotation(component, "fmusmith"), "fmusmith:Outputs", instant=member.instant)
+    # The checks know it by the name that it has in the scenario.
+    own = {
+        "instant": member.instant,
+        "logging": member.logging or None,
+        "name": member.name if member.name != name else None,
+    }
+    if any(value is not None for value in own.values()):
+        add(_annotation(component, "fmusmith"), "fmusmith:Outputs", **own)

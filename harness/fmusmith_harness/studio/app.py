@@ -1,7 +1,6 @@
 """Lays out the page for a scenario, and runs the one loop in which everything on it happens."""
 
 import queue
-import signal
 import time
 import traceback
 from collections.abc import Callable
@@ -44,9 +43,6 @@ class Studio:
 
     def serve(self, say: Callable[[str], None]) -> None:
         """Until Quit, Ctrl-C or the closing of the last page."""
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            with suppress(AttributeError):  # Windows has no SIGHUP.
-                signal.signal(getattr(signal, name), signal.default_int_handler)
         try:
             while not (self.is_quitting or self.server.is_abandoned):
                 self._attempt(self._tick)

@@ -3,19 +3,16 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from fmusmith.errors import InputError
-from fmusmith.export.loading import split_name
 from fmusmith_harness import scenarios
+from fmusmith_harness.input_files import named_files
 from fmusmith_harness.scenario import Scenario
-from fmusmith_models.quad.maps import table_named_by
 
 BUNDLED = Path(scenarios.__file__).resolve().parent
 MOST_FOLDERS, MOST_LISTED = 500, 200
-TABLES = (".csv", ".txt", ".tsv")
 
 
 class Folder:
@@ -38,7 +35,7 @@ class Folder:
     def admit(self, name: str) -> Scenario:
         """The scenario on the command line may be anywhere, and so may the files that it names."""
         scenario = Scenario.load(name)
-        self._admitted |= set(_named_files(scenario))
+        self._admitted |= set(named_files(scenario))
         return scenario
 
     def open(self, name: str) -> Scenario:
@@ -46,7 +43,7 @@ class Folder:
         if not (is_bundled or self.path(name).is_file()):
             raise InputError(f'there is no file "{name}" in {self.root}; choose one from the list')
         scenario = Scenario.load(scenarios.bundled()[name] if is_bundled else self.path(name))
-        for path in _named_files(scenario):
+        for path in named_files(scenario):
             is_near = path.is_relative_to(self.root) or path.is_relative_to(BUNDLED)
             if not (is_near or path in self._admitted or _is_extracted(scenario, path)):
                 raise InputError(
@@ -73,19 +70,3 @@ def _is_scenario(path: Path) -> bool:
 
 def _is_extracted(scenario: Scenario, path: Path) -> bool:
     return scenario.extracted is not None and path.is_relative_to(scenario.extracted)
-
-
-def _named_files(scenario: Scenario) -> Iterator[Path]:
-    """The map comes before its table, so that a caller can refuse it unread."""
-    names = [scenario.map, *(feed.file for feed in scenario.inputs.values()), *(c.reference for c in scenario.checks)]
-    values = [*scenario.connections.values(), *(value for change in scenario.changes for value in change.set.values())]
-    for component in scenario.components.values():
-        values += [*component.parameters.values(), *component.options.values()]
-        source = split_name(str(component.model))[0]
-        names += [Path(source)] * source.lower().endswith((".py", ".fmu"))
-    names += [Path(value) for value in values if isinstance(value, str) and value.lower().endswith(TABLES)]
-    yield from (Path(os.path.realpath(scenario.path(name))) for name in names if name)
-    # Whatever is wrong with the map is explained when it is loaded.
-    with suppress(InputError):
-        if scenario.map and (table := table_named_by(scenario.path(scenario.map))):
-            yield Path(os.path.realpath(table))

@@ -12,6 +12,7 @@ from dataclasses import replace
 from fmusmith.errors import FmusmithError, InputError
 from fmusmith.scratch import Scratch
 from fmusmith_harness.checks import Verdict
+from fmusmith_harness.input_files import input_files, noting_opened
 from fmusmith_harness.master.run import GRACE_SECONDS, INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop, find_ports, label
 from fmusmith_harness.planning.plan import Plan, make_plan
@@ -43,6 +44,7 @@ class Player:
         # As they would be if the run ended now.
         self.verdicts: list[Verdict] = []
         self.run: Run | None = None
+        self.inputs = input_files(setup.scenario)
         self._speed, self._is_paused, self._is_stopping = speed, paused, False
         self._owed, self._anchor = int(paused), (0.0, 0)
         self._by_hand: list[str] = []
@@ -140,7 +142,7 @@ class Player:
     def _plan(self, setup: Setup, drawn: Sequence[str]) -> Plan:
         workshop = Workshop(progress=lambda text: setattr(self, "message", text))
         scenario = self._scenario = setup.with_map_at(self._scratch.path / f"{setup.name}-map.toml")
-        with LOADING:
+        with LOADING, noting_opened(self.inputs):
             plan = make_plan(scenario, workshop)
             self._width = len(plan.recorded)
             needed = {label(port) for name in drawn for port in find_ports(plan.members, name)}

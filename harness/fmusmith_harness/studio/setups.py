@@ -12,12 +12,15 @@ import numpy as np
 
 from fmusmith.errors import InputError
 from fmusmith.export.loading import loaded
+from fmusmith.files import write_text
+from fmusmith.outputs import check_replaceable
+from fmusmith_harness.input_files import named_files
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.scenarios.maps import map_settings
-from fmusmith_harness.ssp.writer import write_ssp
+from fmusmith_harness.ssp.writer import is_own_ssp, write_ssp
 from fmusmith_harness.studio.quad.crew import Crew
 from fmusmith_models.quad.maps import Map
 
@@ -83,8 +86,8 @@ class Setup:
         return replace(self.with_values(settings) if settings else self, field=field)
 
     def with_map_at(self, path: Path) -> Scenario:
-        """The scenario to run or to save. Its map, if it has one, is written to `path`."""
-        return self.scenario.changed(map=self.field.save(path)) if self.field else self.scenario
+        """The scenario to run. Its map, if it has one, is written to `path`, in a temporary folder."""
+        return self.scenario.changed(map=write_text(path, self.field.as_text())) if self.field else self.scenario
 
     @property
     def endings(self) -> tuple[str, ...]:
@@ -93,12 +96,24 @@ class Setup:
             return (".ssp",)
         return (".toml", "-map.toml") if self.field else (".toml",)
 
+    def check_saving(self, paths: Sequence[Path]) -> None:
+        """No answer lets a file be replaced that the scenario needs. The map may take its own place."""
+        inputs = list(named_files(self.scenario))
+        # Another tool's archive holds more than can be read from it.
+        if self.endings == (".ssp",) and self.scenario.file and not is_own_ssp(self.scenario.file):
+            inputs.append(self.scenario.file)
+        check_replaceable(paths[0], lambda _: True, inputs)
+        if self.field:
+            check_replaceable(paths[1], lambda _: True, [self.scenario.file] if self.scenario.file else [])
+
     def save(self, paths: Sequence[Path]) -> None:
-        """Takes a path for each of `endings`."""
+        """Takes a path for each of `endings`, which the user has agreed to replace."""
         if self.endings == (".ssp",):
-            write_ssp(self.scenario, paths[0])
+            write_ssp(self.scenario, paths[0], overwrite=True)
+        elif self.field:
+            self.scenario.changed(map=self.field.save(paths[1], overwrite=True)).save(paths[0], overwrite=True)
         else:
-            self.with_map_at(paths[-1]).save(paths[0])
+            self.scenario.save(paths[0], overwrite=True)
 
 
 def whole_value(member: Member, name: str) -> Any:

@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from fmusmith_harness.checks import Verdict
+from fmusmith_harness.results.ownership import JOURNAL
 from fmusmith_harness.sweeps.cases import Case
 from fmusmith_harness.sweeps.workers import TRACE_POINTS, Traces
-
-NAME = "sweep.journal"
 
 
 class Journal:
     """A line counts only for the same FMUs, scenario and settings, which its key stands for."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / NAME
+        self.path = folder / JOURNAL
 
     def read(self, cases: list[dict[str, Any]], keys: list[str]) -> Iterator[tuple[Case, Traces | None]]:
         """Those that ran into an error are tried again."""

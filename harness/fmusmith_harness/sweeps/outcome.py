@@ -5,25 +5,27 @@ import math
 import os
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fmusmith.files import atomic, write_text
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.results.chart import Band, Chart, Line
-from fmusmith_harness.results.files import REPORT, writing
+from fmusmith_harness.results.folders import ResultFolder
+from fmusmith_harness.results.ownership import PAGE, REPORT, SWEEP_RECORD, SWEEP_TABLE, write_record
 from fmusmith_harness.results.plots import COLORS
+from fmusmith_harness.spec import TypedPath
 from fmusmith_harness.sweeps.cases import Case
 from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Traces
 
 if TYPE_CHECKING:
     import polars as pl
 
-TABLE = "sweep.csv"
+FILES = (SWEEP_TABLE, SWEEP_RECORD, REPORT)
 # The extremes take in every case; the percentiles, the first so many.
 PERCENTILE_CASES = 2000
 WORST_SHOWN = 5
@@ -36,8 +38,8 @@ def badness(verdict: Verdict) -> tuple[bool, float]:
 
 
 class SweepResult:
-    def __init__(self, plan: Plan, count: int, times: Block) -> None:
-        self.plan, self.count, self.times = plan, count, times
+    def __init__(self, plan: Plan, count: int, times: Block, inputs: Collection[Path]) -> None:
+        self.plan, self.count, self.times, self.inputs = plan, count, times, inputs
         self.cases: list[Case] = []
         lines = [(label, expression.unit) for expression in plan.drawn for label in expression.labels]
         self.lines = lines[:MOST_TRACES]
@@ -94,15 +96,19 @@ class SweepResult:
         return pl.DataFrame(columns, strict=False)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
+        with ResultFolder(Path(folder), FILES, self.inputs) as output:
+            self.publish(output)
+
+    def publish(self, output: ResultFolder) -> None:
         import polars as pl
 
         # A spreadsheet would run a cell that starts like a formula.
         table = self.to_polars().with_columns(pl.col(pl.String).str.replace(r"^([=+@-])", "'$1"))
         table = table.rename(lambda name: f"'{name}" if name.startswith(tuple("=+@-")) else name)
-        with writing(Path(folder)):
-            with atomic(Path(folder, TABLE)) as partial_path:
-                table.write_csv(partial_path)
-            write_text(Path(folder, REPORT), self.report())
+        with output.publishing() as folder:
+            table.write_csv(folder / SWEEP_TABLE)
+            PAGE.write(folder / REPORT, self.report())
+            write_record(folder / SWEEP_RECORD, {"scenario": self.plan.source, "summary": self.summary})
 
     def report(self) -> str:
         from fmusmith_harness.results.report import drawn, page
@@ -169,6 +175,8 @@ def _scatter(cases: list[Case], check: int, setting: str) -> Chart:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, TypedPath):
+        return value.typed
     if isinstance(value, list | tuple | np.ndarray):
         return json.dumps(np.asarray(value).tolist())
     return value if value is None or isinstance(value, int | float | str) else str(value)

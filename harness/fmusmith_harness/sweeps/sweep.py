@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,20 @@ import numpy as np
 
 from fmusmith.errors import InputError, MisuseError
 from fmusmith.export.fingerprint import fingerprint, toolchain
+from fmusmith.outputs import writing
+from fmusmith_harness.input_files import input_files, noting_opened
+from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.planning.members import Workshop, at, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
-from fmusmith_harness.results.files import REPORT, check_space, writing
-from fmusmith_harness.running import NOTE, Progress, on_interrupt
+from fmusmith_harness.results.files import check_space
+from fmusmith_harness.results.folders import ResultFolder
+from fmusmith_harness.results.ownership import JOURNAL
+from fmusmith_harness.running import NOTE, Progress
 from fmusmith_harness.scenario import SETTABLE, Scenario
 from fmusmith_harness.spec import Plot, Record, is_table
 from fmusmith_harness.sweeps.cases import Case, list_cases
 from fmusmith_harness.sweeps.journal import Journal
-from fmusmith_harness.sweeps.outcome import TABLE, SweepResult
+from fmusmith_harness.sweeps.outcome import FILES, SweepResult
 from fmusmith_harness.sweeps.pools import Pool, cluster_pool, local_pool
 from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Batch
 
@@ -57,11 +62,29 @@ def sweep(
     assert scenario.sweep
     with at(f"{scenario.source}: sweep"):
         settings = list_cases(scenario.sweep, len(scenario.checks))
-    planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
+    inputs = input_files(scenario)
+    with nullcontext() if folder is None else ResultFolder(Path(folder), (*FILES, JOURNAL), inputs) as output:
+        with noting_opened(inputs):
+            planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
+            keys = planner.keys() if output else []
+        result = SweepResult(planner.base, len(settings), planner.times, inputs)
+        _run_cases(planner, result, output, keys, jobs, scheduler, progress)
+    return result
+
+
+def _run_cases(
+    planner: "_Planner",
+    result: SweepResult,
+    output: ResultFolder | None,
+    keys: list[str],
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> None:
+    settings = planner.settings
     for note in planner.base.notes:
         progress(note, NOTE)
-    result = SweepResult(planner.base, len(settings), planner.times)
-    journal = _resume(Path(folder), planner, result) if folder is not None else lambda _: None
+    journal = _resume(output, keys, planner, result) if output else lambda _: None
 
     def receive(finished: list[Any]) -> None:
         journal(finished)
@@ -80,9 +103,8 @@ def sweep(
         with cluster_pool(planner.name, scheduler) if scheduler else local as pool:
             _dispatch(pool, planner, waiting, receive, interrupted)
         result.cases.sort(key=lambda case: case.number)
-        if folder is not None:
-            result.save(folder)
-    return result
+        if output:
+            result.publish(output)
 
 
 class _Planner:
@@ -162,17 +184,17 @@ class _Planner:
         return fingerprint(fmus, plan.tables.series, plan.changes, [c.reference for c in plan.criteria])
 
 
-def _resume(folder: Path, planner: _Planner, result: SweepResult) -> Callable[[list[Any]], None]:
-    journal, keys = Journal(folder), planner.keys()
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for stale in (TABLE, REPORT):
-            (folder / stale).unlink(missing_ok=True)
+def _resume(
+    output: ResultFolder, keys: list[str], planner: _Planner, result: SweepResult
+) -> Callable[[list[Any]], None]:
+    output.hold()
+    journal = Journal(output.path)
+    with writing(output.path):
         for case, traces in journal.read(planner.settings, keys):
             result.add(case, traces)
         # Base64 takes four characters for three bytes.
         needed = (result.count - len(result.cases)) * result.lowest.nbytes * 4 // 3
-        check_space(folder, needed, f"{journal.path}: the journal", "take fewer cases, or fewer plots")
+        check_space({output.path: needed}, f"{journal.path}: the journal", "take fewer cases, or fewer plots")
 
     def append(finished: list[Any]) -> None:
         with writing(journal.path):

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FailFast, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, Field, PrivateAttr, ValidationError, model_validator
 
 from fmusmith import InputError, read_table
+from fmusmith.documents import Format, Original
 from fmusmith.errors import suggest
-from fmusmith.files import write_text
+from fmusmith.outputs import text_of
 from fmusmith_models.quad.geometry import Box, point_to_box
 
 MOST_OBSTACLES = 16_384
@@ -47,6 +48,7 @@ class Map(_Checked):
     # A complaint about each of a million faulty rows would take gigabytes.
     circles: Annotated[tuple[tuple[Number, Number, Size], ...], FailFast()] = ()
     boxes: Annotated[tuple[tuple[Number, Number, Size, Size, Number], ...], FailFast()] = ()
+    _original: Original = PrivateAttr(default_factory=Original)
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -79,7 +81,9 @@ class Map(_Checked):
         return inside[0] if inside else None
 
     def replace(self, **changes: Any) -> "Map":
-        return Map(**dict(self) | changes)
+        changed = Map(**dict(self) | changes)
+        changed._original = self._original
+        return changed
 
     def with_table(
         self, file: str | Path, shift: tuple[float, float] = (0.0, 0.0), select: Mapping[str, float] | None = None
@@ -113,19 +117,21 @@ class Map(_Checked):
             fields, table = _read(Path(path))
             random = fields.pop("random", None)
             loaded = Map(**fields).with_table(**dict(table)) if table else Map(**fields)
+            loaded._original = Original(Path(path).absolute(), text_of(Path(path)))
             return loaded if random is None else loaded.with_random(**dict(_validated(_Random, "random", random)))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-    def save(self, path: str | Path) -> Path:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """With the comments of the file that it was loaded from, which it may replace; with `overwrite`, any file."""
+        return self._original.save(Path(path), self.as_text(), Format("map"), overwrite=overwrite)
+
+    def as_text(self) -> str:
         """Lists every obstacle, one to a line, also those that came from a table or a seed."""
         lines = [f"{name} = {list(getattr(self, name))}" for name in ("border", "start", "goal")]
         for name, columns in (("circles", "x, y, radius"), ("boxes", "x, y, length, width, angle")):
             lines += ["", f"{name} = [  # {columns}", *(f"    {list(row)}," for row in getattr(self, name)), "]"]
-        try:
-            return write_text(Path(path), "\n".join(lines) + "\n")
-        except OSError as error:
-            raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from None
+        return "\n".join(lines) + "\n"
 
 
 class _Table(_Checked):

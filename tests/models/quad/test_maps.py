@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 import shapely
-import tomli_w
+import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -118,7 +118,7 @@ def test_a_table_gives_its_obstacles_in_any_order_of_columns(tmp_path, circles, 
 @given(st.dictionaries(st.sampled_from(list(FORMS)), toml_values, min_size=1, max_size=2))
 def test_any_toml_gives_a_valid_map_or_a_message(tmp_path, keys):
     with suppress(InputError):
-        field = loaded(tmp_path, tomli_w.dumps({"start": [5, 5, 0], "goal": [90, 90]} | keys))
+        field = loaded(tmp_path, tomlkit.dumps({"start": [5, 5, 0], "goal": [90, 90]} | keys))
         assert field.replace() == field
 
 

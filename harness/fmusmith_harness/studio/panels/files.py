@@ -52,7 +52,9 @@ class Files:
             self.page.tell("Saved", " and ".join(map(self.folder.name_of, paths)))
             then()
 
+        assert self.session
         paths = self._paths(self.name.value)
+        self.session.setup.check_saving(paths)
         self._unless_replacing(paths, write)
 
     def rescue(self) -> Path | None:
@@ -80,8 +82,7 @@ class Files:
 
     def _write(self, paths: list[Path]) -> None:
         assert self.session
-        with files.writing(paths[0]):
-            self.session.setup.save(paths)
+        self.session.setup.save(paths)
         self.session.saved = self.session.setup
         self._written |= {path: path.stat().st_mtime_ns for path in paths}
 
@@ -89,8 +90,8 @@ class Files:
         def write() -> None:
             self.page.tell("Exporting", "Writing the results and the report…")
             result = player.outcome()
-            files.clear_folder(folder)
-            result.save(folder, FORMATS)
+            with files.run_folder(folder, FORMATS, inputs, overwrite=True) as output:
+                result.publish(output, FORMATS)
             listed = ", ".join(path.name for path in paths if path.exists())
             self.page.tell("Exported", f"{self.folder.name_of(folder)}: {listed}")
 
@@ -98,7 +99,8 @@ class Files:
         if not (self.session.moment and self.session.player):
             raise InputError("there are no results to export; press Start first")
         folder, player = self.folder.path(self.results.value), self.session.player
-        paths = [folder / name for name in (*(f"results.{s}" for s in files.WRITERS), files.RECORD, files.REPORT)]
+        paths, inputs = [folder / name for name in files.file_names(FORMATS)], player.inputs
+        files.run_folder(folder, FORMATS, inputs, overwrite=True).check()
         player.pause()
         self._unless_replacing(paths, write)
 
