@@ -66,6 +66,17 @@ class Effects:
     logs: list[tuple[str, Any, list[Any]]] = field(default_factory=list)
     result: Any = None
 
+    def contents(self) -> Any:
+        """All that is computed, in a form that can be compared."""
+        values = [new for elements in (*self.assigned.values(), *self.rates.values()) for new in elements.values()]
+        values += [holds for holds, _ in self.requirements]
+        values += [number for _, when, numbers in self.logs for number in (when, *numbers)]
+        if isinstance(self.result, Signal | bool | np.bool_):
+            values.append(sx_of(self.result))
+        graph = ca.Function("contents", [], [ca.cse(ca.vertcat(ca.SX(0, 1), *values))], {"allow_free": True})
+        texts = [message for _, message in self.requirements] + [text for text, _, _ in self.logs]
+        return graph.serialize(), [variable.name for variable in self.assigned], texts
+
 
 class Text:
     """A String parameter in a trace."""
@@ -241,15 +252,16 @@ class PartScope:
 
 
 def record(symbols: Symbols, part: Part, function: Callable[..., Any], mode: str, *arguments: Any) -> Effects:
-    recorder = Recorder(symbols, part, mode)
-    token = TRACING.set(True)
-    try:
-        with guarded(part, function):
-            try:
-                recorder.effects.result = function(bind(part.cls, PartScope(recorder, part)), *arguments)
-            except Exception as error:
-                raise InputError(explain(error, place_of(function.__code__))) from error
-    finally:
-        TRACING.reset(token)
-    recorder.finish()
-    return recorder.effects
+    def trace() -> Effects:
+        recorder = Recorder(symbols, part, mode)
+        token = TRACING.set(True)
+        try:
+            recorder.effects.result = function(bind(part.cls, PartScope(recorder, part)), *arguments)
+        except Exception as error:
+            raise InputError(explain(error, place_of(function.__code__))) from error
+        finally:
+            TRACING.reset(token)
+        recorder.finish()
+        return recorder.effects
+
+    return guarded(part, function, trace, Effects.contents)
