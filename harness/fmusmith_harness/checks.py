@@ -1,5 +1,6 @@
 """Judges a check on every step of a run, block by block, whatever is recorded."""
 
+import ast
 import bisect
 import math
 from collections.abc import Callable
@@ -11,6 +12,8 @@ import numpy as np
 
 from fmusmith.errors import MisuseError
 from fmusmith.tables import Table
+from fmusmith.tables.headings import Heading
+from fmusmith.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.expressions import Block, Expression
 from fmusmith_harness.spec import Check, ScenarioSpec
 
@@ -68,16 +71,29 @@ class Criterion:
 
     def _columns(self, table: Table, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
         names = [self.check.column] if self.check.column else self.expression.labels
-        is_plain_pair = table.width == 2 and not self.check.column and len(names) == 1 and names[0] not in table
+        others = table.data_positions(1, table.time_position())
+        is_plain_pair = len(others) == len(names) == 1 and not self.check.column and names[0] not in table
         times = table.times()
         first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
         if times[0] > first + scenario.step or times[-1] < last - scenario.step:
             raise MisuseError(
                 f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
             )
-        columns: list[str | int] = [1] if is_plain_pair else [*names]
-        unit = self.expression.unit
-        return times, [table.in_unit(column, unit) if unit else table[column] for column in columns]
+        columns: list[str | int] = [*others] if is_plain_pair else [*names]
+        return times, [table.in_unit(column, self._unit_for(table.heading(column))) for column in columns]
+
+    def _unit_for(self, heading: Heading) -> str:
+        """A product of signals in SI units is in SI units too, unless a number or a function in it converts it."""
+        expression = self.expression
+        if expression.unit or not heading.unit:
+            return expression.unit
+        units = [signal.unit for signal in expression.signals.values()]
+        is_si = all(first_known([unit]) and base_unit(unit) == BaseUnit(base_unit(unit).exponents) for unit in units)
+        if not (units and is_si and _is_product(expression.tree, expression)):
+            return ""
+        # An unknown unit is left for the conversion to refuse.
+        spelt = first_known([heading.spelt()])
+        return ".".join(f"{name}{power}" for name, power in base_unit(spelt or "1").exponents) or "1"
 
     def window(self, times: Block) -> tuple[int, int]:
         """The first row that counts, and the one after the last."""
@@ -182,6 +198,18 @@ class Judge:
             return [(share, f"overshoot {share:.6g} %")]
         values = {"rms": np.sqrt(self.squares / self.count), "mean": self.total / self.count, "final": self.last}
         return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values[measure], reverse=True)]
+
+
+def _is_product(node: ast.expr, expression: Expression) -> bool:
+    """Of signals and their powers alone, or a sum of such."""
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div() | ast.Add() | ast.Sub(), right):
+            return _is_product(left, expression) and _is_product(right, expression)
+        case (
+            ast.BinOp(inner, ast.Pow(), _) | ast.UnaryOp(ast.USub(), inner) | ast.Call(ast.Name("abs" | "sum"), [inner])
+        ):
+            return _is_product(inner, expression)
+    return node in expression.signals
 
 
 def _first(times: Block, flags: Any) -> float:

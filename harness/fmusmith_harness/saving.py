@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from fmusmith.errors import InputError
 from fmusmith.export.loading import split_name
+from fmusmith.tables.stated import is_stated
 from fmusmith_harness import spec
 
 
@@ -38,6 +39,10 @@ def file_values(scenario: spec.ScenarioSpec, folder: Path) -> dict[str, Any]:
             return {f.alias or n: plain(getattr(value, n), n) for n, f in given if _differs(getattr(value, n), f)}
         if isinstance(value, dict):
             return {name: plain(entry) for name, entry in value.items()}
+        if is_stated(value):
+            raise InputError(
+                "a scenario file cannot keep the unit of a table's column; name the file, or use in_unit()"
+            )
         if isinstance(value, list | tuple):
             return [plain(entry) for entry in value]
         if isinstance(value, Path) or (spec.is_table(value) and scenario.path(value).is_file()):

@@ -1,4 +1,3 @@
-import math
 import xml.etree.ElementTree as ET
 import zipfile
 
@@ -6,7 +5,6 @@ import fmpy
 import pytest
 from fmpy.validation import validate_fmu
 
-from fmusmith.units import base_unit
 from specimens import Machine
 from support import built
 
@@ -68,29 +66,3 @@ def test_the_annotation_lists_the_instant_outputs(description, backend):
     instant = {names[r]: e.get("clocks") for e in root.iter("Instant") for r in e.get("valueReferences").split()}
     assert instant == {"samples": "0", "noise": "0", "mixed[1]": "", "mixed[2]": "", "is_idle": ""}
     assert root.find(".//Clock").attrib == {"period": "period", "offset": "0.0"}
-
-
-@pytest.mark.parametrize(
-    ("unit", "exponents", "factor", "offset"),
-    [
-        ("kg.m2", {"kg": 1, "m": 2}, 1, 0),
-        ("N.m/rad", {"kg": 1, "m": 2, "s": -2, "rad": -1}, 1, 0),
-        ("J/(kg.K)", {"m": 2, "s": -2, "K": -1}, 1, 0),
-        ("m.s-2", {"m": 1, "s": -2}, 1, 0),
-        ("Hz", {"s": -1}, 1, 0),
-        ("1/s", {"s": -1}, 1, 0),
-        ("rpm", {"s": -1, "rad": 1}, math.pi / 30, 0),
-        ("deg", {"rad": 1}, math.pi / 180, 0),
-        ("km/h", {"m": 1, "s": -1}, 1 / 3.6, 0),
-        ("bar", {"kg": 1, "m": -1, "s": -2}, 1e5, 0),
-        ("Ohm", {"kg": 1, "m": 2, "s": -3, "A": -2}, 1, 0),
-        ("degC", {"K": 1}, 1, 273.15),
-        ("degF", {"K": 1}, 5 / 9, 459.67 * 5 / 9),
-        ("degC/s", {"s": -1, "K": 1}, 1, 0),
-        ("%", {}, 0.01, 0),
-        ("1", {}, 1, 0),
-    ],
-)
-def test_units_reduce_to_si(unit, exponents, factor, offset):
-    base = base_unit(unit)
-    assert (dict(base.exponents), base.factor, base.offset) == (exponents, pytest.approx(factor), pytest.approx(offset))

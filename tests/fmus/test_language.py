@@ -230,6 +230,8 @@ def test_a_mistake_in_equations_is_refused_with_its_line(tmp_path, line, remedy)
         ("q = Parameter([1, 2], size=3)", 0, "q has 3 elements, but the value has 2"),
         ("q = Parameter(1.0, size=10**7)", 0, "more than 200000 elements"),
         ("q = Parameter(1.0),", 0, "remove the comma"),
+        ("q = [Parameter(1.0), Parameter(2.0)]", 0, "declare one array, with size="),
+        ("q = Parameter([1, 2], ('m', 's', 's'))", 0, "one for each column"),
         ("q = Output(0.0)", 0, "must be text"),
         ("q = Input('m')", 0, "only a single Parameter can be text"),
         ("q = Parameter('map.csv', 'N.m')", 0, "give read_table(path).values"),
@@ -340,3 +342,15 @@ def test_one_element_of_a_hidden_array_can_be_set():
             self.y = self.x
 
     assert list(Fmu(Pair, **{"x[2, 1]": 5}).start()["y"]) == [1, 1, 5, 1]
+
+
+@pytest.mark.parametrize("collect", [list, tuple, lambda parts: dict(zip("ab", parts)), lambda parts: [list(parts)]])
+def test_a_collection_of_parts_is_refused_with_the_remedy(collect):
+    class Wheel(Model):
+        pass
+
+    class Cart(Model):
+        wheels = collect(Wheel() for _ in range(2))
+
+    with pytest.raises(InputError, match=r"Cart.wheels is a \w+ of parts, .* write wheels_1 = Wheel\(\)"):
+        simulate(Cart, 1)

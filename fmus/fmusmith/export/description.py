@@ -4,11 +4,10 @@ import re
 import xml.etree.ElementTree as ET
 from typing import Any
 
-from fmusmith.errors import InputError, MisuseError
 from fmusmith.language.variables import Enumeration, Variable, decode_text
 from fmusmith.program import Program
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
-from fmusmith.units import DEGREES, DEGREES_PER_RADIAN, LOGARITHMIC, base_unit
+from fmusmith.units import DEGREES, DEGREES_PER_RADIAN, base_unit
 from fmusmith.version import __version__
 
 TOOL = "fmusmith"
@@ -74,17 +73,12 @@ def model_description(program: Program, guid: str, backend: str) -> bytes:
 
 
 def _add_units(root: ET.Element, program: Program) -> None:
-    users = {v.unit: v for v in reversed(program.visible) if v.unit and v.kind == "Real"}
-    definitions = add(root, "UnitDefinitions") if users else root
-    for name, variable in sorted(users.items(), key=lambda entry: (entry[1].role == "derivative", entry[0])):
-        if name in LOGARITHMIC:
-            add(definitions, "Unit", name=name)
+    names = {unit for v in program.visible if v.kind == "Real" for unit in v.units if unit}
+    definitions = add(root, "UnitDefinitions") if names else root
+    for name in sorted(names):
+        unit, base = add(definitions, "Unit", name=name), base_unit(name)
+        if not base.fits_fmi:
             continue
-        try:
-            base = base_unit(name)
-        except MisuseError as error:
-            raise InputError(f"{variable.place}: {variable.name}: {error}") from None
-        unit = add(definitions, "Unit", name=name)
         factor = None if base.factor == 1 else base.factor
         add(unit, "BaseUnit", **dict(base.exponents), factor=factor, offset=base.offset or None)
         if name in DEGREES:
@@ -142,13 +136,14 @@ def _add_variable(
     spell = {"Real": float, "Boolean": bool}.get(variable.kind, int)
     start = decode_text(variable.start) if variable.kind == "String" else spell(variable.start[slot - variable.offset])
     is_real = variable.kind == "Real"
+    unit = variable.unit_of(slot - variable.offset) if is_real else ""
     state = slot - program.constants["FIRST_DERIVATIVE"] + program.constants["FIRST_STATE"]
     add(
         element,
         variable.kind,
         declaredType=type_names[variable.enumeration] if variable.enumeration else None,
-        unit=variable.unit if is_real and variable.unit else None,
-        displayUnit=DEGREES.get(variable.unit) if is_real else None,
+        unit=unit or None,
+        displayUnit=DEGREES.get(unit),
         min=None if variable.min is None else spell(variable.min),
         max=None if variable.max is None else spell(variable.max),
         nominal=variable.nominal if is_real else None,

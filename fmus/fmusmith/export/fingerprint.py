@@ -24,6 +24,7 @@ from fmusmith.language.declarations import Declaration
 from fmusmith.language.model import Model
 from fmusmith.language.reach import reach
 from fmusmith.program import AlgorithmMethod
+from fmusmith.tables.stated import is_stated
 
 TOOLS = ("casadi", "fmpy", "llvmlite", "numba", "pint", "pythonfmu", "ziglang")
 
@@ -52,7 +53,7 @@ def source_fingerprint(model: Model) -> str | None:
 
 
 def _is_numeric(value: Any) -> bool:
-    return all(isinstance(number, int | float) for number in np.array(value, object).flat)
+    return not is_stated(value) and all(isinstance(number, int | float) for number in np.array(value, object).flat)
 
 
 @cache

@@ -54,6 +54,7 @@ class Option(Declaration):
 
 Length = int | Option | Callable[[Any], int]
 Size = Length | tuple[Length, ...] | None
+Unit = str | Option
 
 
 class Quantity(Declaration):
@@ -63,8 +64,11 @@ class Quantity(Declaration):
     max: float | None = None
     nominal: float | None = None
     tunable = output = hidden = False
+    columns: tuple[str, ...] = ()
 
-    def __init__(self, default: Any, unit: str, description: str, size: Size, type: type | None) -> None:
+    def __init__(
+        self, default: Any, unit: Unit | tuple[Unit, ...], description: str, size: Size, type: type | None
+    ) -> None:
         super().__init__(default, description)
         self.unit = unit
         self.size = size
@@ -72,12 +76,12 @@ class Quantity(Declaration):
 
 
 class Parameter(Quantity):
-    """Set before a run; a tunable one also between steps."""
+    """Set before a run; a tunable one also between steps. A matrix may name its columns, and give each a unit."""
 
     def __init__(
         self,
         default: Any,
-        unit: str = "",
+        unit: Unit | tuple[Unit, ...] = "",
         description: str = "",
         *,
         min: float | None = None,
@@ -85,9 +89,10 @@ class Parameter(Quantity):
         tunable: bool = False,
         size: Size = None,
         type: type | None = None,
+        columns: tuple[str, ...] = (),
     ) -> None:
         super().__init__(default, unit, description, size, type)
-        self.min, self.max, self.tunable = min, max, tunable
+        self.min, self.max, self.tunable, self.columns = min, max, tunable, tuple(columns)
 
 
 class Seed(Parameter):
@@ -103,7 +108,7 @@ class Input(Quantity):
     def __init__(
         self,
         default: Any = 0.0,
-        unit: str = "",
+        unit: Unit = "",
         description: str = "",
         *,
         min: float | None = None,
@@ -121,7 +126,7 @@ class Output(Quantity):
     output = True
 
     def __init__(
-        self, unit: str = "", description: str = "", *, size: Size = None, type: type | None = None, start: Any = None
+        self, unit: Unit = "", description: str = "", *, size: Size = None, type: type | None = None, start: Any = None
     ) -> None:
         super().__init__(start, unit, description, size, type)
 
@@ -132,7 +137,7 @@ class State(Quantity):
     def __init__(
         self,
         start: Any = 0.0,
-        unit: str = "",
+        unit: Unit = "",
         description: str = "",
         *,
         output: bool = False,

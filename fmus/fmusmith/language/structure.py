@@ -17,6 +17,8 @@ from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.sharing import share
 from fmusmith.language.triggers import Trigger, triggers_of
 from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
+from fmusmith.tables.stated import converted, headings_of
+from fmusmith.units import base_unit
 
 MOST_ELEMENTS = 200_000
 MOST_HIDDEN_ELEMENTS = 100_000_000
@@ -106,8 +108,8 @@ def _check_class(cls: type[Model], members: dict[str, Any]) -> None:
                 raise InputError(f'{member.place}: FMI allows only ASCII names; spell "{name}" out')
             if member.name != name:
                 raise InputError(f'{member.place}: "{name}" and "{member.name}" share a declaration; give each its own')
-        elif isinstance(member, tuple) and any(isinstance(element, Declaration) for element in member):
-            raise InputError(f'{member[0].place}: "{name}" is a tuple; remove the comma after the declaration')
+        elif isinstance(member, list | tuple | set | dict) and not name.startswith("__"):
+            _check_collection(cls, name, member)
         elif isinstance(member, type) and issubclass(member, Model):
             raise InputError(f"{cls.__name__}.{name} is a class; write {name} = {member.__name__}() to make it a part")
     if cls.__init__ is not Model.__init__:
@@ -123,6 +125,36 @@ def _check_class(cls: type[Model], members: dict[str, Any]) -> None:
         raise InputError(f"{cls.__name__}: max_step must be a positive number of seconds")
 
 
+def _check_collection(cls: type, name: str, collection: Any) -> None:
+    """Only what has a name of its own in the class's body becomes a variable or a part."""
+    kind, own = type(collection).__name__, {id(member) for member in members_of(cls).values()}
+    for element in _elements(collection):
+        if not isinstance(element, Declaration | Model) or (id(element) in own and not _is_slip(collection)):
+            continue
+        if isinstance(element, Model):
+            part = f"{type(element).__name__}()"
+            raise InputError(
+                f"{cls.__name__}.{name} is a {kind} of parts, and each part needs a name of its own; "
+                f"write {name}_1 = {part}, {name}_2 = {part}, and loop over [self.{name}_1, self.{name}_2] in a method"
+                if not _is_slip(collection)
+                else f"{cls.__name__}.{name} is a tuple; remove the comma after {part}"
+            )
+        remedy = "remove the comma after the declaration" if _is_slip(collection) else "declare one array, with size="
+        raise InputError(f'{element.place}: "{name}" is a {kind}; {remedy}')
+
+
+def _is_slip(collection: Any) -> bool:
+    return isinstance(collection, tuple) and len(collection) == 1
+
+
+def _elements(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | set | dict):
+        for element in value.values() if isinstance(value, dict) else value:
+            yield from _elements(element)
+    else:
+        yield value
+
+
 def _bound(value: Any, whole: Part | None) -> Any:
     """`Motor(resistance=resistance)` in a class body shares the enclosing model's variable or option."""
     if whole is None or not isinstance(value, Declaration):
@@ -136,15 +168,9 @@ def _lengths(quantity: Quantity) -> tuple[Any, ...]:
 
 def _options(cls: type, declared: dict[str, Declaration], settings: dict[str, Any]) -> dict[str, Any]:
     options = {name: member.default for name, member in declared.items() if isinstance(member, Option)}
-    # An array given as a setting decides the options that size it.
     for name, member in declared.items():
-        if isinstance(member, Quantity) and name in settings and any(isinstance(n, Option) for n in _lengths(member)):
-            value = settings[name]
-            try:
-                shape = value.shape if isinstance(value, Variable) else numbers_of(value).shape
-            except MisuseError:
-                continue  # Reported with the variable's name when its start value is encoded.
-            options |= {length.name: n for length, n in zip(_lengths(member), shape) if isinstance(length, Option)}
+        if isinstance(member, Quantity) and name in settings:
+            options |= _options_decided_by(member, settings[name], set(settings))
     for name in options.keys() & settings.keys():
         default, value = declared[name].default, settings[name]
         if isinstance(default, enum.Enum) and isinstance(value, str):
@@ -156,6 +182,31 @@ def _options(cls: type, declared: dict[str, Declaration], settings: dict[str, An
         if isinstance(default, int | float | str | enum.Enum) and type(value) is not type(default):
             raise InputError(f"{cls.__name__}: option {name} takes a value like {default!r}, not {value!r}")
         options[name] = value
+    return options
+
+
+def _units(quantity: Quantity) -> tuple[Any, ...]:
+    return quantity.unit if isinstance(quantity.unit, tuple) else (quantity.unit,)
+
+
+def _options_decided_by(quantity: Quantity, value: Any, given: set[str]) -> dict[str, Any]:
+    """An array given as a setting decides the options that size it, and those of its units that its file states."""
+    if not quantity.size or not any(isinstance(n, Option) for n in (*_lengths(quantity), *_units(quantity))):
+        return {}
+    try:
+        array = value if isinstance(value, Variable) else numbers_of(value, columns=quantity.columns)
+    except MisuseError:
+        return {}  # Reported with the variable's name when its start value is encoded.
+    options: dict[str, Any] = {
+        n.name: length for n, length in zip(_lengths(quantity), array.shape) if isinstance(n, Option)
+    }
+    for unit, heading in zip(_units(quantity), headings_of(array).flat):
+        if isinstance(unit, Option) and unit.name not in given and heading and (spelt := heading.spelt()):
+            try:
+                base_unit(spelt)
+            except MisuseError as error:
+                raise InputError(f'{heading.place}: {error}, or set {unit.name} = "" for the bare numbers') from None
+            options[unit.name] = spelt
     return options
 
 
@@ -198,6 +249,7 @@ def _add_variable(part: Part, name: str, quantity: Quantity, settings: dict[str,
         if isinstance(python_type, type) and issubclass(python_type, enum.Enum):
             part.enumerations[name] = python_type
         variable = _declare(quantity, part.prefix + name, python_type, _shape(quantity, default, part.options))
+        _give_units(variable, quantity, part.options)
         if default is None:
             default = variable.enumeration.items[0][1] if variable.enumeration else 0
         if name not in settings:
@@ -212,8 +264,6 @@ def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int,
     is_enumeration = isinstance(python_type, type) and issubclass(python_type, enum.Enum)
     if not is_enumeration and python_type not in KINDS:
         raise MisuseError(f"the type of {name} must be float, int, bool, str or an Enum")
-    if not isinstance(quantity.unit, str):
-        raise MisuseError(f'the unit of {name} must be text, as in "m/s"; an Output takes its first value as start=')
     if python_type is str and (shape or not isinstance(quantity, Parameter)):
         raise MisuseError(f'only a single Parameter can be text; give {name} a number first, as in (0.0, "m")')
     if python_type is str and quantity.unit:
@@ -228,16 +278,36 @@ def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int,
         "Enumeration" if is_enumeration else KINDS[python_type],
         shape,
         quantity.place,
-        quantity.unit,
-        quantity.description,
-        Enumeration.of(python_type) if issubclass(python_type, enum.Enum) else None,
+        description=quantity.description,
+        enumeration=Enumeration.of(python_type) if issubclass(python_type, enum.Enum) else None,
         min=None if quantity.min in (None, -math.inf) else quantity.min,
         max=None if quantity.max in (None, math.inf) else quantity.max,
         nominal=quantity.nominal,
         tunable=quantity.tunable,
         output=quantity.output,
         hidden=quantity.hidden,
+        columns=quantity.columns,
     )
+
+
+def _give_units(variable: Variable, quantity: Quantity, options: dict[str, Any]) -> None:
+    name = variable.name
+    units = tuple(options[unit.name] if isinstance(unit, Option) else unit for unit in _units(quantity))
+    is_by_column = isinstance(quantity.unit, tuple)
+    if not all(isinstance(unit, str) for unit in units) or (is_by_column and variable.role != "parameter"):
+        raise MisuseError(f'the unit of {name} must be text, as in "m/s"; an Output takes its first value as start=')
+    if is_by_column and variable.shape[-1:] != (len(units),):
+        raise MisuseError(f"{name} has {len(units)} units; give one unit, or one for each column")
+    if variable.columns and variable.shape[1:] != (len(variable.columns),):
+        raise MisuseError(f"{name} names {len(variable.columns)} columns; give it size=(rows, {len(variable.columns)})")
+    variable.unit, variable.column_units = ("", units) if len(set(units)) > 1 else (units[0], ())
+    # FMI gives only a visible Real a unit; on anything else it is a remark, such as "teeth".
+    if variable.kind == "Real" and not variable.hidden:
+        try:
+            for unit in filter(None, units):
+                base_unit(unit)
+        except MisuseError as error:
+            raise MisuseError(f"{name}: {error}") from None
 
 
 def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> Variable:
@@ -249,7 +319,8 @@ def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> 
         numbers = np.broadcast_to(variable.start, variable.size).copy()
         for key in elements:
             index = _flat_index(variable, key.removeprefix(name).replace(" ", ""))
-            numbers[index] = numbers_of(settings[key], variable.enumeration, is_array=False)
+            number = numbers_of(settings[key], variable.enumeration, is_array=False)
+            numbers[index] = converted(number, [variable.unit_of(index)])
         variable.start = variable.encode(numbers.reshape(variable.shape))
     return variable
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError, suggest
 from fmusmith.tables import read_table
+from fmusmith.tables.stated import converted, headings_of, is_stated, stated
 
 Kind = Literal["Real", "Integer", "Boolean", "Enumeration", "String"]
 Role = Literal["parameter", "input", "output", "state", "derivative", "local"]
@@ -56,6 +57,9 @@ class Variable:
     tunable: bool = False
     output: bool = False
     hidden: bool = False
+    # Of a matrix. Where the columns have units of their own, `unit` is empty.
+    columns: tuple[str, ...] = ()
+    column_units: tuple[str, ...] = ()
     # A hidden array may be huge, so one value may stand for all its elements.
     start: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     storage: Storage = "given"
@@ -85,6 +89,14 @@ class Variable:
         """By a method of the Algorithm that declares it."""
         return self.role in ("state", "output") and self.storage != "computed"
 
+    @property
+    def units(self) -> tuple[str, ...]:
+        """They repeat over the elements."""
+        return self.column_units or (self.unit,)
+
+    def unit_of(self, element: int) -> str:
+        return self.units[element % len(self.units)]
+
     def element_names(self) -> list[str]:
         """As the FMU spells them: counted from 1."""
         indices = (",".join(str(i + 1) for i in index) for index in np.ndindex(self.shape))
@@ -95,11 +107,12 @@ class Variable:
         """The slots' contents for a value that a user gave, checked against type, shape and bounds."""
         if self.kind == "String":
             return self._encode_text(value)
-        numbers = numbers_of(value, self.enumeration, is_array=bool(self.shape))
+        numbers = numbers_of(value, self.enumeration, is_array=bool(self.shape), columns=self.columns)
         if numbers.ndim and numbers.shape != self.shape:
             raise MisuseError(
                 f"{self.name} has {shape_words(self.shape)}, but the value has {shape_words(numbers.shape)}"
             )
+        numbers = converted(numbers, self.units)
         for number in np.unique(numbers).tolist():
             if rule := self.broken_rule(number):
                 raise MisuseError(f"{self.name} must be {rule}, not {number:g}")
@@ -129,8 +142,13 @@ def decode_text(slots: NDArray[np.float64]) -> str:
     return slots.astype(np.uint8).tobytes().partition(b"\0")[0].decode()
 
 
-def numbers_of(value: Any, enumeration: Enumeration | None = None, *, is_array: bool = True) -> NDArray[np.float64]:
-    """A number, a member or its name, nested lists of those, or the path of a CSV file, as an array."""
+def numbers_of(
+    value: Any, enumeration: Enumeration | None = None, *, is_array: bool = True, columns: tuple[str, ...] = ()
+) -> NDArray[np.float64]:
+    """A number, a member or its name, nested lists of those, or the path of a CSV file, as an array.
+
+    Numbers from a file stay in the file's units until they are `converted`.
+    """
     if isinstance(value, enum.Enum):
         value = number_of(value)
     elif enumeration and isinstance(value, str):
@@ -141,12 +159,12 @@ def numbers_of(value: Any, enumeration: Enumeration | None = None, *, is_array: 
     elif enumeration and isinstance(value, list | tuple):
         value = [numbers_of(element, enumeration) for element in value]
     elif is_array and isinstance(value, str | Path):
-        table = read_table(value).values
-        return table[:, 0] if table.shape[1] == 1 else table
+        return read_table(value).array(columns)
     try:
-        return np.asarray(value).astype(float, casting="safe")
+        numbers = np.asarray(value).astype(float, casting="safe")
     except (TypeError, ValueError):
         raise MisuseError(f"{value!r} is not a number or a regular array of numbers") from None
+    return stated(numbers, headings_of(value)) if is_stated(value) else numbers
 
 
 def shape_words(shape: tuple[int, ...]) -> str:

@@ -6,12 +6,12 @@ import numpy as np
 
 from fmusmith.tracing.measures import measured
 from fmusmith.tracing.signals import TRACING, as_signals
-from fmusmith.units import LOGARITHMIC, base_unit
+from fmusmith.units import base_unit
 
 
 def with_unit(value: Any, unit: str) -> Any:
     """The same numbers, which a wire takes to be in `unit`. With "" it passes them as they are."""
-    if unit and unit not in LOGARITHMIC:
+    if unit:
         base_unit(unit)
     if not TRACING.get():
         return value

@@ -18,6 +18,7 @@ from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
 from fmusmith.pickling import pickled
+from fmusmith.tables.stated import converted, is_stated
 from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.spec import Component, ScenarioSpec, is_table, located
@@ -102,15 +103,18 @@ def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path)
             raise MisuseError(
                 f"{name} has {shape_words(shape)}, but the value has {shape_words(numbers.shape)}; transpose it"
             )
+    numbers = converted(numbers, [variable.unit for variable in variables], relative=first.relative)
     elements = np.broadcast_to(numbers.ravel(), len(variables)).tolist()
     return {variable.name: _checked(variable, number) for variable, number in zip(variables, elements)}
 
 
-def _numbers(name: str, value: Any, folder: Path) -> NDArray[np.float64]:
+def _numbers(name: str, value: Any, folder: Path, columns: tuple[str, ...] = ()) -> NDArray[np.float64]:
     try:
-        return numbers_of(_located(value, folder), is_array=is_table(value))
+        return numbers_of(_located(value, folder), is_array=is_table(value), columns=columns)
     except MisuseError as error:
-        raise MisuseError(f"{name}: {error}; write numbers with a decimal point, and no unit") from None
+        is_file = isinstance(value, str) and Path(value).suffix[1:].isalpha()
+        remedy = "save a table as a .csv file" if is_file else "write numbers with a decimal point, and no unit"
+        raise MisuseError(f"{name}: {error}; {remedy}") from None
 
 
 def _checked(variable: Scalar, number: float) -> Any:
@@ -195,13 +199,20 @@ def _split_settings(model: Any, settings: dict[str, Any], folder: Path) -> tuple
     root = flatten(configured(model, {}))
     names = {part.prefix + option for part in root.walk() for option in part.options}
     options = {name: value for name, value in settings.items() if name in names}
-    shapes = {v.name: v.shape for v in flatten(configured(model, options)).all_variables() if v.shape}
-    for name in shapes.keys() & settings.keys():
-        numbers = _numbers(name, settings[name], folder)
-        is_reshaped = numbers.ndim == len(shapes[name]) and numbers.shape != shapes[name]
-        if is_reshaped or (numbers.ndim and numbers.size != math.prod(shapes[name])) or not numbers.size:
+    arrays = {v.name: v for v in flatten(configured(model, options)).all_variables() if v.shape}
+    values = {}
+    for name in arrays.keys() & settings.keys():
+        array, numbers = arrays[name], _numbers(name, settings[name], folder, arrays[name].columns)
+        is_reshaped = numbers.ndim == len(array.shape) and numbers.shape != array.shape
+        if is_reshaped or (numbers.ndim and numbers.size != array.size) or not numbers.size:
             options[name] = numbers
-    return dict(sorted(options.items())), {name: value for name, value in settings.items() if name not in options}
+        elif is_stated(numbers) and numbers.shape == array.shape and not all(array.units):
+            # The file may decide a unit that the class leaves open.
+            options[name] = numbers
+        elif is_table(settings[name]):
+            values[name] = numbers
+    parameters = {name: value for name, value in (settings | values).items() if name not in options}
+    return dict(sorted(options.items())), parameters
 
 
 def whole_ratio(longer: float, shorter: float) -> int | None:

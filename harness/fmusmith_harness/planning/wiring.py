@@ -1,5 +1,6 @@
 """Turns connections, constants and CSV inputs into links between single variables."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +10,14 @@ from numpy.typing import NDArray
 
 from fmusmith.errors import MisuseError
 from fmusmith.tables import Table
-from fmusmith.units import BaseUnit, base_unit
+from fmusmith.tables.headings import Heading
+from fmusmith.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
 from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
 
 ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}
+# In seconds. Times that start far later are dates, which a logger counts from 1970 and a spreadsheet from 1900.
+LATEST_START = 10_000
 
 
 @dataclass(eq=False)
@@ -108,6 +112,7 @@ def _connect(targets: list[Port], sources: list[Port], connection: Connection, t
         factor, shift = 1.0, 0.0
         if connection.convert:
             factor, shift = conversion(given.unit, source[0].fmu.units.get(given.unit), target, given.relative)
+            _check_once((factor, shift), connection, "convert = false")
         links.append(Link(target, source, text, connection.gain * factor, connection.gain * shift + connection.offset))
     return links
 
@@ -129,17 +134,52 @@ def conversion(unit: str, definition: BaseUnit | None, target: Port, relative: b
     return (line[0], 0.0) if relative or variable.relative else line
 
 
+def _column_conversion(heading: Heading, feed: Feed, target: Port) -> tuple[float, float]:
+    member, variable = target
+    if feed.unit is not None:
+        return conversion(feed.unit, None, target)
+    # With a name such as speed_rpm, a gain or an offset is likely to be the conversion itself.
+    is_converted = not heading.unit and (abs(feed.gain) != 1 or feed.offset != 0)
+    if is_converted or not variable.unit or heading.unit == variable.unit:
+        return 1.0, 0.0
+    if (wanted := member.fmu.units.get(variable.unit)) is None and first_known([variable.unit]):
+        wanted = base_unit(variable.unit)
+    unit = heading.spelt(wanted) if wanted else heading.unit
+    if unit and not first_known([unit]):
+        raise MisuseError(f'{heading.place}: the unit "{unit}" is unknown; correct it, or give the input a `unit`')
+    factor, shift = conversion(unit, None, target)
+    _check_once((factor, shift), feed, 'unit = ""')
+    return factor, shift
+
+
+def _check_once(line: tuple[float, float], given: Feed | Connection, bare: str) -> None:
+    for own, stated, neutral in zip(line, (abs(given.gain), given.offset), (1.0, 0.0)):
+        if not math.isclose(own, neutral, rel_tol=0.02) and math.isclose(own, stated, rel_tol=0.005):
+            raise MisuseError(
+                f"the units are converted already, and {stated:g} would do it twice; remove it, or add {bare}"
+            )
+
+
 def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: str, scenario: ScenarioSpec) -> None:
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
-    is_bare = not feed.column and table.width == len(targets) + 1 and table.time_position(feed.time) == 0
+    if times[0] - scenario.stop > max(LATEST_START, 100 * (times[-1] - times[0])):
+        raise MisuseError(
+            f"{feed.file} starts at {times[0]:.10g} s, long after the run; "
+            "count its times from zero, write them as dates, or set start and stop to them"
+        )
+    others = table.data_positions(len(targets), table.time_position(feed.time))
+    is_bare = not feed.column and len(others) == len(targets)
     for index, target in enumerate(targets):
         variable = target[1]
         named = [column for column in (label(target), variable.name) if column in table]
-        column = feed.column[index] if feed.column else named[0] if named else index + 1 if is_bare else variable.name
-        factor, shift = conversion(table.unit(column) if feed.unit is None else feed.unit, None, target)
-        values = feed.gain * (factor * table[column] + shift) + feed.offset
+        column = (
+            feed.column[index] if feed.column else named[0] if named else others[index] if is_bare else variable.name
+        )
+        heading = table.heading(column)
+        factor, shift = _column_conversion(heading, feed, target)
+        values = feed.gain * (factor * table.in_unit(column, "") + shift) + feed.offset
         if variable.kind == "String" or (variable.kind != "Real" and feed.interpolate):
             raise MisuseError(
                 f"a {variable.kind} cannot be {'read from a table' if variable.kind == 'String' else 'interpolated'}"

@@ -27,7 +27,9 @@ class PathFollower(Model):
 
     points = Option(2)
 
-    waypoints = Parameter(lambda o: [[i, 0.0] for i in range(o.points)], "m", "x and y of each", size=(points, 2))
+    waypoints = Parameter(
+        lambda o: [[i, 0.0] for i in range(o.points)], "m", "x and y of each", size=(points, 2), columns=("x", "y")
+    )
     period = Parameter(0.02, "s", min=1e-6)
     speed = Parameter(0.3, "m/s", "Cruising", min=0.0, tunable=True)
     acceleration = Parameter(0.5, "m/s2", "For starting and stopping; a wheel's rim may take twice this", min=1e-6)

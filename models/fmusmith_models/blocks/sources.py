@@ -1,10 +1,12 @@
-"""Signals of time. They have no unit, so they connect to any input."""
+"""Signals of time. They have no unit, unless a table states one, so they connect to any input."""
 
 from fmusmith import Model, Option, Output, Parameter
 from fmusmith.math import clip, interp, maximum, pi, sin, where
 
 # A step's end is a sum, and may fall short of a round time by this much.
 ROUNDING = 1e-9
+# In seconds. A short table that starts later holds dates, which a logger counts from 1970 and a spreadsheet from 1900.
+LATEST_START = 10_000
 
 
 class Constant(Model):
@@ -76,10 +78,18 @@ class TimeTable(Model):
     """Interpolates a table of times and values, and holds its ends; `table` may be the path of a CSV file."""
 
     rows = Option(2, "Follows from the table that is given")
-    table = Parameter(lambda options: [[row, row] for row in range(options.rows)], size=(rows, 2))
-    y = Output()
+    unit = Option("", "Of the values; by default the one that the table's file states")
+    table = Parameter(
+        lambda options: [[row, row] for row in range(options.rows)],
+        ("s", unit),
+        size=(rows, 2),
+        columns=("time", "value"),
+    )
+    y = Output(unit)
 
     def equations(self) -> None:
         times, values = self.table.T
         self.require(times[1:] > times[:-1], "the table's times must rise; sort its rows and remove repeated times")
+        is_near = times[0] - self.time <= maximum(LATEST_START, 100 * (times[-1] - times[0]))
+        self.require(is_near, "the table starts long after the run; count its times from zero, or write them as dates")
         self.y = interp(self.time, times, values)

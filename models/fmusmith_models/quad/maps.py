@@ -222,7 +222,7 @@ def _read_obstacles(
     else:
         raise InputError(f"{path}: add a header line that names the columns: x, y, and radius or length, width, angle")
     chosen = np.flatnonzero(
-        np.all([table[name] == value for name, value in select.items()] + [table.lines > 0], axis=0)
+        np.all([table.in_unit(name, "") == value for name, value in select.items()] + [table.lines > 0], axis=0)
     )
     if not 0 < len(chosen) <= MOST_OBSTACLES:
         raise InputError(f"{path}: {len(chosen)} rows are selected; select from 1 to {MOST_OBSTACLES}")

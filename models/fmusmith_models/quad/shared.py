@@ -32,9 +32,15 @@ class Mapped(Model):
     max_circles = Option(64)
     max_boxes = Option(64)
     border = Parameter([100.0, 100.0], "m", "The field is [0, width] x [0, height]; zero for no border", min=0)
-    circles = Parameter(0.0, "m", "x, y, radius; a radius of zero is an empty slot", size=(max_circles, 3))
+    circles = Parameter(
+        0.0, "m", "x, y, radius; a radius of zero is an empty slot", size=(max_circles, 3), columns=("x", "y", "radius")
+    )
     boxes = Parameter(
-        0.0, "", "Centre x, y, length, width [m], angle [rad]; a size of zero is an empty slot", size=(max_boxes, 5)
+        0.0,
+        ("m", "m", "m", "m", "rad"),
+        "Centre x, y, length, width [m], angle [rad]; a size of zero is an empty slot",
+        size=(max_boxes, 5),
+        columns=("x", "y", "length", "width", "angle"),
     )
 
 

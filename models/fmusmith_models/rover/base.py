@@ -47,7 +47,9 @@ class RoverBase(TwoWheeled):
     trail = Parameter(0.02, "m", "The caster's axle behind the swivel axis (assumed)", min=1e-5)
     swivel_friction = Parameter(0.0, "N.m.s/rad", "Viscous", min=0.0)
     caster_friction = Parameter(0.0, "N.m.s/rad", "Viscous, in the caster's axle", min=0.0)
-    profile = Parameter(_default_profile, "m", "With terrain = profile: x and z of each point", size=(points, 2))
+    profile = Parameter(
+        _default_profile, "m", "With terrain = profile: x and z of each point", size=(points, 2), columns=("x", "z")
+    )
     corner_radius = Parameter(0.15, "m", "With terrain = profile: the tightest curve at a corner (assumed)", min=1e-5)
 
     axle_position = State(

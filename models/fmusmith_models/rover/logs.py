@@ -1,6 +1,5 @@
 """A robot's log: from encoder pulses at uneven times to smooth wheel rates and accelerations."""
 
-import math
 import os
 import re
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from fmusmith.errors import InputError, suggest
 from fmusmith.tables import Table, read_table
+from fmusmith.units import base_unit
 
 Series = NDArray[np.float64]
 
@@ -24,9 +24,9 @@ MEASURED = {
     "heading": "rad",
 }
 THESIS_COLUMNS = {"time": 1, **dict(zip(MEASURED, range(2, 8))), "right": -8, "left": 9}
-# Each in SI units.
-TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-GYRO_UNITS = {"deg/s": math.pi / 180, "rad/s": 1.0}
+TIME_UNITS = ("s", "ms", "us", "ns")
+GYRO_UNITS = ("deg/s", "rad/s")
+PULSES = re.compile(r"(?i)^[1#]?$|puls|tick|count|cnt|cts|step|incr|imp|raw|lsb")
 # In rad/s: 19 000 rpm, which no wheel reaches and a counter of 16 bits that wraps exceeds by far.
 FASTEST_WHEEL = 2000.0
 FEWEST_SAMPLES = 10
@@ -79,7 +79,8 @@ def read_log(
     The filter is a second-order Butterworth at `cutoff` Hz, run both ways so that it adds no lag; zero turns it off.
     """
     layout, table = layout or Layout(), read_table(Path(path))
-    series = {name: _column(table, name, column, layout) for name, column in _columns(table, layout).items()}
+    columns = {name: _signed_position(table, column) for name, column in _columns(table, layout).items()}
+    series = {name: sign * _column(table, name, position, layout) for name, (sign, position) in columns.items()}
     stamps = series.pop("time")
     stamps = stamps - stamps[0]
     if len(falls := np.flatnonzero(np.diff(stamps) < 0)):
@@ -92,7 +93,7 @@ def read_log(
             f"not {cutoff:g} Hz; lower it, or check the unit of time"
         )
     for wheel in ("left", "right"):
-        pulses = _pulses_in_each_row(series[wheel], layout)
+        pulses = _pulses_in_each_row(series[wheel], layout) * _pulses_per_unit(table, columns[wheel][1], resolution)
         most = FASTEST_WHEEL * resolution / (2 * np.pi) * np.maximum(np.diff(stamps), time[1])
         if len(jumps := np.flatnonzero(abs(pulses) > most)):
             raise InputError(
@@ -128,18 +129,27 @@ def _columns(table: Table, layout: Layout) -> Mapping[str, int | str]:
     return THESIS_COLUMNS
 
 
-def _column(table: Table, quantity: str, column: int | str, layout: Layout) -> Series:
-    """A unit that the file states wins over the layout's. Pulses have none."""
+def _signed_position(table: Table, column: int | str) -> tuple[float, int]:
     text = str(column).strip()
     sign, name = (-1.0, text[1:]) if text.startswith("-") else (1.0, text)
     position = int(name) - 1 if re.fullmatch("[0-9]+", name) else name
     if position == -1:
         raise InputError(f"{table.source}: there is no column 0; columns count from 1")
+    return sign, table.position(position)
+
+
+def _column(table: Table, quantity: str, position: int, layout: Layout) -> Series:
+    """A unit that the file states wins over the layout's."""
     unit = (MEASURED | {"time": "s"}).get(quantity, "")
-    if unit and table.unit(position):
-        return sign * table.in_unit(position, unit)
-    factors = {"s": TIME_UNITS[layout.time_unit], "rad/s": GYRO_UNITS[layout.gyro_unit]}
-    return sign * factors.get(unit, 1.0) * table[position]
+    return table.in_unit(position, unit, {"s": layout.time_unit, "rad/s": layout.gyro_unit}.get(unit, ""))
+
+
+def _pulses_per_unit(table: Table, position: int, resolution: float) -> float:
+    """An encoder's column may hold the wheel's angle instead of pulses."""
+    heading = table.heading(position)
+    if not heading.measures(base_unit("rad")) and PULSES.search(heading.unit):
+        return 1.0
+    return heading.conversion("rad")[0] * resolution / (2 * np.pi)
 
 
 def _pulses_in_each_row(counts: Series, layout: Layout) -> Series:

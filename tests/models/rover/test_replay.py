@@ -49,6 +49,14 @@ def test_another_layout_gives_the_same_log(tmp_path):
     assert log.measured["gyro_z"] == pytest.approx(np.pi / 2) == expected.measured["gyro_z"]
 
 
+def test_a_log_may_hold_dates_and_the_wheels_angles(tmp_path):
+    seconds = np.arange(40)
+    rows = "".join(f"2026-03-14 10:00:{second:02},{90 * second},{second}\n" for second in seconds)
+    (tmp_path / "log.csv").write_text(f"stamp,left [deg],right (rev)\n{rows}")
+    log = read_log(tmp_path / "log.csv", Layout({"time": 1, "left": "left", "right": "right"}), cutoff=0)
+    assert log.time == pytest.approx(seconds) and log.wheel_rate[5] == pytest.approx([np.pi / 2, 2 * np.pi])
+
+
 @pytest.mark.parametrize(
     ("track", "radii", "published"), [(0.2, (0.042, 0.042), 33.256), (0.201458, (0.084046 / 2, 0.083954 / 2), 7.157)]
 )
