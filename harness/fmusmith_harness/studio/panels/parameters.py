@@ -54,7 +54,7 @@ class Parameters(Panel):
         if self.form:
             self.form.handle.remove()
         with self.tab:
-            fields = [Field(name, _label(v), v.description or None) for name, v in self.variables.items()]
+            fields = [Field(name, _label(listed[name]), v.description or None) for name, v in self.variables.items()]
             self.form = Form(self.page, member.model.rpartition(":")[2], fields, self._apply, "Apply parameters")
         self._shown: tuple[Setup, bool] | None = None
 
@@ -81,10 +81,13 @@ def _is_tunable(variable: Scalar) -> bool:
     return variable.causality == "input" or (variable.causality, variable.variability) == ("parameter", "tunable")
 
 
-def _label(variable: Scalar) -> str:
+def _label(elements: list[Scalar]) -> str:
+    variable, units = elements[0], ", ".join(dict.fromkeys(element.unit or "-" for element in elements))
     limits = [] if variable.items else [("≥", variable.min), ("≤", variable.max)]
     bounds = [f"{sign}\u00a0{bound:g}" for sign, bound in limits if bound is not None]
-    return " ".join([with_unit(whole_name(variable.name), variable.unit), *bounds, *"↻" * _is_tunable(variable)])
+    return " ".join(
+        [with_unit(whole_name(variable.name), units if variable.unit else ""), *bounds, *"↻" * _is_tunable(variable)]
+    )
 
 
 def _text(variable: Scalar, value: Any) -> str:
