@@ -109,6 +109,11 @@ def test_a_column_of_labels_is_refused_only_when_it_is_asked_for(tmp_path):
         "time,speed\n# ms,rpm",
         '"time\n[ms]","speed\n[rpm]"',
         "time_ms,speed_rpm",
+        "TimeMs,SpeedRpm",
+        "Milliseconds,speed-rpm",
+        "Time <ms>,speed [rpm] filtered",
+        "time (in ms),speed (in rpm)",
+        "# units: ms,rpm\ntime,speed",
         "t / ms,n / rpm",
         "time in ms,speed in rpm",
     ],
@@ -170,6 +175,10 @@ def test_a_name_that_only_seems_to_hold_a_unit_is_a_name(tmp_path):
     names = ["der(m)", "plant.der(h)", "y(1)", "x[2]", "x(t)", "V(in)", "current_rms", "x_bar", "in/out"]
     table = read(tmp_path, ",".join(names) + "\n" + ",".join("7" * len(names)))
     assert table.names == tuple(names) and [table.in_unit(name, "m")[0] for name in names] == [7] * len(names)
+
+
+def test_a_line_of_units_may_be_short(tmp_path):
+    assert list(read(tmp_path, "time,a,b\nms\n0,1,2\n1000,3,4\n").times()) == [0, 1]
 
 
 def test_columns_that_differ_only_in_their_brackets_are_told_apart(tmp_path):

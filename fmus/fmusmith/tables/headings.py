@@ -22,8 +22,14 @@ NAME_ALONE = re.compile(r".*(\[[\d, ]+\]|\S\([\d, ]+\)|\(t\))|(.*\.)?der\(.*\)|[
 _ENDING = (
     r"[mnuµ]s|[mnuµ]?secs?|seconds|millis|micros|rpm|deg(?:[CF]|[/_]?s|ps)?|°[CF]?|°/s|dps|rad(?:[/_]|p)s|rad"
     r"|mm|km|km/?h|[km]ph|mps|m/s|m?bar|[hkM]Pa|psi|[mk]V|mA|kW|kN|kHz|pct|%"
+    r"|(?:milli|micro|nano)seconds|minutes|hours|degrees|radians|percent"
 )
-IMPLIED = re.compile(rf"(?:(.+?)[ _]+(?:in )?)??({_ENDING})|(.+?)(?:\s*/\s*| in |, )(.+)", re.IGNORECASE)
+IMPLYING = (
+    re.compile(rf"(|.+?(?:[ _.-]|(?<=[a-z])(?=[A-Z])))(?:in )?((?i:{_ENDING}))"),
+    re.compile(r"(.+?)\s*[\[(<]([^\[\]()<>\d][^\[\]()<>]*)[\])>].*"),
+    re.compile(r"(.+?)(?:\s*/\s*| in |, )(.+)"),
+)
+UNIT_LABEL = re.compile(r"(?i)^(units?\s*[:=]\s*|in (?=\S))")
 TIME = re.compile(
     r"(elapsed|rel(ative)?|sim(ulation)?|run)?(time(stamp)?|t|datetime|date/time|elapsed|zeit|temps|tiempo|tempo|tijd|tid)"
 )
@@ -137,9 +143,12 @@ class Heading:
         """The name's stem and the unit that it seems to end in, as in speed_rpm or "t / ms"."""
         timed = TIME_AND_UNIT.fullmatch(self.name[:200])
         if timed and TIME.fullmatch(plain(timed[1])) and self.name.casefold() not in ("times", "ts", "th"):
-            return timed[1], timed[2]
-        match = IMPLIED.fullmatch(self.name[:200])
-        return (match[1] or match[3] or "", match[2] or match[4]) if match else (self.name, "")
+            return timed[1], timed[2].lower()
+        match = next(filter(None, (form.fullmatch(self.name[:200]) for form in IMPLYING)), None)
+        if not match or NAME_ALONE.fullmatch(self.name):
+            return self.name, ""
+        # The capital of posMm only starts a word.
+        return match[1], match[2].lower() if match.re is IMPLYING[0] and match[2].istitle() else match[2]
 
     @property
     def is_time(self) -> bool:
@@ -181,13 +190,13 @@ def split_unit(text: str) -> tuple[str, str]:
 
 
 def _bare(unit: str) -> str:
-    bare = unit[1:-1].strip() if BRACKETED.fullmatch(unit) else unit
+    bare = UNIT_LABEL.sub("", unit[1:-1].strip() if BRACKETED.fullmatch(unit) else unit)
     return "" if bare in NO_UNIT else bare
 
 
 def is_unit(cell: str) -> bool:
     """Whether a cell that stands alone looks like a unit, or like a dash in place of one."""
-    return cell in NO_UNIT or bool(BRACKETED.fullmatch(cell) or first_known([next(_readings(cell))]))
+    return cell in NO_UNIT or bool(BRACKETED.fullmatch(cell) or first_known([next(_readings(_bare(cell)))]))
 
 
 @dataclass(frozen=True)
@@ -234,6 +243,9 @@ def _cells(text: str, separator: str, used: list[int]) -> list[str] | None:
     """Those above the columns in use, if the line has a cell for each."""
     cells = split_line(text, separator)
     if separator != " ":
+        # A line of units may end with the last column that has one.
+        if len(cells) <= used[-1] and all(map(is_unit, cells)):
+            cells += [""] * (used[-1] + 1 - len(cells))
         return [cells[position] for position in used] if len(cells) > used[-1] else None
     # Between spaces, a unit belongs to the name before it, and a name may have several words.
     splits = (
@@ -281,7 +293,8 @@ def _names_and_units(lines: list[_Line]) -> tuple[list[str], list[str]]:
         if lower.gives_units_of(upper) and (lower is lines[-1] or upper.names_time or lower.looks_like_units):
             return upper.cells, lower.cells
         if lower.names_time:
-            is_below_units = not upper.is_comment and upper.is_whole and all(map(is_unit, upper.cells))
+            is_labelled = not upper.is_comment or UNIT_LABEL.match(upper.cells[0])
+            is_below_units = is_labelled and upper.is_whole and all(map(is_unit, upper.cells))
             return lower.cells, upper.cells if is_below_units and not upper.names_time else []
     whole = [line for line in lines[-2:] if line.is_whole]
     with_gaps = [line for line in lines[-1:] if sum(map(bool, line.cells)) > 1]
