@@ -8,7 +8,10 @@ from typing import Any
 
 
 def pickled(
-    value: Any, filename: Callable[[str], str] = str, on_reference: Callable[[str], None] | None = None
+    value: Any,
+    filename: Callable[[str], str] = str,
+    on_reference: Callable[[str], None] | None = None,
+    persistent_id: Callable[[Any], Any] | None = None,
 ) -> bytes:
     """`on_reference` hears of each module that is referred to by name."""
     import cloudpickle
@@ -28,6 +31,8 @@ def pickled(
                 on_reference(value.__module__)
             return reduction
 
+    if persistent_id:
+        Pickler.persistent_id = staticmethod(persistent_id)
     stream = io.BytesIO()
     Pickler(stream, protocol=5).dump(value)
     return stream.getvalue()

@@ -84,7 +84,7 @@ def test_a_python_fmu_carries_its_modules_and_data_and_lists_its_packages(tmp_pa
     (tmp_path / "source" / "data").mkdir()
     for file, text in {"data/bias.txt": "0.5", "late.py": "TEN = 10", "a.dat": "", "private.txt": ""}.items():
         (tmp_path / "source" / file).write_text(text)
-    path = fmusmith.build(name, tmp_path, backend="python")
+    path = fmusmith.build(name, tmp_path, backend="python", target="host")
     (tmp_path / "source").rename(tmp_path / "gone")
     assert Fmu(path).start().step(1.0)["y"] == 12.5
     with zipfile.ZipFile(path) as archive:
@@ -103,14 +103,14 @@ def test_a_python_fmu_needs_no_fmusmith_in_the_importer():
 
 
 def test_a_pythonfmu_script_builds_unchanged(tmp_path):
-    path = fmusmith.build(ROOT / "tests" / "foreign" / "thermometer.py", tmp_path)
+    path = fmusmith.build(ROOT / "tests" / "foreign" / "thermometer.py", tmp_path, target="host")
     assert validate_fmu(str(path)) == []
     for _ in range(3):
         assert fmpy.simulate_fmu(path, stop_time=1, start_values={"u": 2.0})["y"][-1] == pytest.approx(2)
 
 
-def test_a_native_fmu_runs_from_an_awkward_folder(tmp_path):
-    folder = fmpy.extract(built(Lag), tmp_path / "50% of #1 é")
+def test_an_fmu_runs_from_an_awkward_folder(tmp_path, backend):
+    folder = fmpy.extract(built(Lag, backend), tmp_path / "50% of #1 é")
     assert fmpy.simulate_fmu(str(folder), stop_time=1)["x"][-1] == pytest.approx(0.36787944)
 
 

@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,8 +69,7 @@ def test_a_tunable_parameter_acts_at_once(backend):
     ],
 )
 def test_a_wrong_call_while_stepping_is_an_error_with_its_cause(backend, action, cause):
-    # pythonfmu logs nothing at all unless logging is on.
-    fmu = Fmu(Machine, backend, logging=backend == "python").start()
+    fmu = Fmu(Machine, backend, logging=False).start()
     assert cause in fmu.failure(lambda: action(fmu))
 
 
@@ -77,6 +77,7 @@ def test_a_wrong_call_while_stepping_is_an_error_with_its_cause(backend, action,
     ("action", "cause"),
     [
         (lambda fmu: fmu.step(0.1), "is not allowed"),
+        (lambda fmu: fmu.start(math.nan), "the start time must be finite"),
         (lambda fmu: fmu.set(mass=0.0), "mass must be at least 0.001"),
         (lambda fmu: fmu.set(gear=2), "gear must be one of"),
         (lambda fmu: fmu.set(filtered=1.0), "filtered is computed by the model"),
@@ -87,16 +88,8 @@ def test_a_wrong_call_before_initialisation_is_an_error_with_its_cause(backend, 
     assert cause in fmu.failure(lambda: action(fmu))
 
 
-def test_freeing_a_python_instance_after_a_failure_does_no_harm():
-    for _ in range(20):
-        fmu = Fmu(Lag, "python").start()
-        fmu.failure(lambda fmu=fmu: fmu.step(-1.0))
-        fmu.slave.fmi2FreeInstance(fmu.slave.component)
-    assert Fmu(Lag, "python").start().step(1.0)["x"] == pytest.approx(math.exp(-1))
-
-
-def test_after_an_error_only_a_reset_or_a_saved_state_goes_on():
-    fmu = Fmu(Machine).start().step(0.1)
+def test_after_an_error_only_a_reset_or_a_saved_state_goes_on(backend):
+    fmu = Fmu(Machine, backend).start().step(0.1)
     saved = fmu.slave.getFMUstate()
     fmu.failure(lambda: fmu.set(mass=1.0))
     assert fmu["samples"] == 1
@@ -106,10 +99,11 @@ def test_after_an_error_only_a_reset_or_a_saved_state_goes_on():
     assert fmu.step(0.1)["samples"] == 2
 
 
-def test_a_wrong_guid_or_type_gives_no_instance_and_null_is_harmless():
-    fmu = Fmu(Lag)
+def test_a_wrong_guid_or_type_gives_no_instance_and_null_is_harmless(backend):
+    fmu = Fmu(Lag, backend)
     dll, callbacks = fmu.slave.dll, ctypes.byref(fmu.callbacks)
-    assert not dll.fmi2Instantiate(b"x", fmi2.fmi2CoSimulation, b"other", b"", callbacks, False, False)
+    resources = Path(fmu.slave.unzipDirectory, "resources").as_uri().encode()
+    assert not dll.fmi2Instantiate(b"x", fmi2.fmi2CoSimulation, b"other", resources, callbacks, False, False)
     assert not dll.fmi2Instantiate(b"x", fmi2.fmi2ModelExchange, fmu.description.guid.encode(), b"", callbacks, 0, 0)
     assert "GUID" in fmu.messages[0] and "co-simulation only" in fmu.messages[1]
     dll.fmi2FreeInstance(None)

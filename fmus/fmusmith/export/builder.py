@@ -7,19 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from fmusmith.errors import InputError, suggest
-from fmusmith.export.archive import is_own_fmu, write_archive
+from fmusmith.export.archive import is_own_fmu
 from fmusmith.export.cache import cached
-from fmusmith.export.description import model_description
-from fmusmith.export.documentation import documentation_files
-from fmusmith.export.fingerprint import fingerprint, source_fingerprint, toolchain
+from fmusmith.export.fingerprint import fingerprint, source_fingerprint
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.files import copy_file
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
-from fmusmith.native.backend import native_files
+from fmusmith.native.backend import build_native
 from fmusmith.native.zig import Platform, platforms_of
 from fmusmith.outputs import check_replaceable, replacing
-from fmusmith.python.backend import PythonPackage
+from fmusmith.python.backend import build_python
+from fmusmith.python.front import python_platforms
 from fmusmith.python.scripts import build_script
 from fmusmith.tracing.assemble import assemble
 
@@ -70,34 +69,25 @@ def build_cached(
     if backend not in BACKENDS:
         raise InputError(f'there is no back end "{backend}"; {suggest(backend, BACKENDS)}')
     platforms = platforms_of(target)
+    if backend == "python" or is_slave_class(model):
+        platforms = python_platforms(platforms)
+    announce = progress or (lambda _: None)
     if is_slave_class(model):
-        return build_script(model, settings)
+        return build_script(model, settings, platforms, announce)
     model = configured(model, settings)
     if (key := source_fingerprint(model)) is None:
-        return _build_traced(model, backend, platforms, progress)
+        return _build_traced(model, backend, platforms, announce)
 
     def copy(path: Path) -> None:
-        copy_file(_build_traced(model, backend, platforms, progress), path)
+        copy_file(_build_traced(model, backend, platforms, announce), path)
 
     return cached(fingerprint(key, backend, platforms), f"{type(model).__name__}.fmu", copy)
 
 
-def _build_traced(model: Model, backend: str, platforms: list[Platform], progress: Progress | None) -> Path:
+def _build_traced(model: Model, backend: str, platforms: list[Platform], progress: Progress) -> Path:
     program = assemble(model)
     if not (program.name.isascii() and program.name.isidentifier()):
         raise InputError(f"{program.name}: FMI allows only ASCII letters, digits and _ in a model's name; rename it")
     if not program.visible:
         raise InputError(f"{program.name} declares no variable; give it an Output at least")
-    package = PythonPackage(program) if backend == "python" else None
-    guid = fingerprint(toolchain(), program, package and package.code)
-
-    def make(path: Path) -> None:
-        files = {"modelDescription.xml": model_description(program, guid, backend)}
-        if package:
-            files |= package.files(guid) | documentation_files(program, package.needs(), ["fmusmith", "pythonfmu"])
-        else:
-            files |= native_files(program, guid, platforms, progress or (lambda _: None))
-            files |= documentation_files(program, [], ["fmusmith", *["numba"] * bool(program.algorithms)])
-        write_archive(path, files)
-
-    return cached(fingerprint(guid, None if package else platforms), f"{program.name}.fmu", make)
+    return (build_python if backend == "python" else build_native)(program, platforms, progress)

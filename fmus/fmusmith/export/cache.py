@@ -4,12 +4,15 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from fmusmith.errors import InputError
+from fmusmith.export.fingerprint import SINGLE_USE
 from fmusmith.files import cache_folder
 
-KEPT_FOR = 30 * 24 * 3600
+DAY = 24 * 3600
+KEPT_FOR = 30 * DAY
 
 
 def cached(key: str, name: str, make: Callable[[Path], object]) -> Path:
@@ -29,7 +32,10 @@ def cached(key: str, name: str, make: Callable[[Path], object]) -> Path:
             where = error.filename or builds
             raise InputError(f"{where}: {error.strerror} while building; free space, or set FMUSMITH_CACHE") from None
         for entry in os.scandir(builds):
-            if entry.stat().st_mtime < time.time() - KEPT_FOR:
-                shutil.rmtree(entry.path, ignore_errors=True)
+            # A build of single use stays only for the run that asked for it.
+            oldest = time.time() - (DAY if entry.name.startswith(SINGLE_USE) else KEPT_FOR)
+            with suppress(FileNotFoundError):  # Another process was quicker.
+                if entry.stat().st_mtime < oldest:
+                    shutil.rmtree(entry.path, ignore_errors=True)
     os.utime(path.parent)
     return path

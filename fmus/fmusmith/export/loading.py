@@ -9,9 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from fmusmith.errors import FmusmithError, InputError, explain, is_users, suggest
 from fmusmith.language.model import Model
+
+_freshly_loaded: WeakSet[ModuleType] = WeakSet()
+
+
+def is_freshly_loaded(module: ModuleType) -> bool:
+    """Whether `loaded` has just read it from its file, so that nobody has changed it since."""
+    return module in _freshly_loaded
 
 
 def is_slave_class(value: object) -> bool:
@@ -36,12 +44,14 @@ def loaded(name: str, folder: Path = Path()) -> Iterator[Any]:
     if not path and not all(part.isidentifier() for part in source.split(".")):
         raise InputError(f'"{name}" names no model; write file.py:Class, package.module:Class or file.fmu')
     with _own_imports(path.parent if path else folder.absolute()):
+        before = set(sys.modules)
         try:
             module = _execute(path) if path else importlib.import_module(source)
         except FmusmithError:
             raise
         except (Exception, SystemExit) as error:
             raise InputError(explain(error, source)) from error
+        _freshly_loaded.update(sys.modules[new] for new in set(sys.modules) - before if _is_users_module(new))
         yield _pick(module, member, source)
 
 
@@ -76,8 +86,8 @@ def _pick(module: ModuleType, member: str, source: str) -> Any:
 
 
 def _is_users_module(name: str) -> bool:
-    origin = getattr(sys.modules[name], "__file__", None) or "<frozen"
-    return is_users(origin) and not name.startswith(("fmusmith", "__"))
+    origin = getattr(sys.modules.get(name), "__file__", None) or "<frozen"
+    return is_users(origin) and not name.startswith(("fmusmith", "fmu_", "__"))
 
 
 @contextmanager

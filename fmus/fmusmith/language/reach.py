@@ -49,7 +49,7 @@ def reach(cls: type, function: Any) -> Reach:
             found.constants.append(value)
             continue
         names: list[str] = []
-        for code in _nested(value.__code__):
+        for code in nested_codes(value.__code__):
             found.codes.append(code)
             names += code.co_names
             scanned = _scan(code, code.co_filename)
@@ -93,11 +93,11 @@ def _scan(code: CodeType, filename: str) -> Reach:
     return found
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested_codes(constant)
 
 
 def _members(owners: list[Any], names: list[str]) -> list[Any]:

@@ -65,6 +65,11 @@ def platforms_of(target: str) -> list[Platform]:
     return [by_folder[folder] for folder in sorted(by_folder)]
 
 
+def announcement(architecture: Architecture) -> str:
+    slow = " (a minute or two the very first time, to build its C library)" if "windows" in architecture.zig else ""
+    return f"compiling for {architecture.zig}{slow}"
+
+
 def package_folder(name: str) -> Path:
     """Found without importing the package."""
     spec = find_spec(name)

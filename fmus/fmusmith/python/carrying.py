@@ -1,75 +1,150 @@
 """Finds the user's own modules and data files that a Python FMU must carry, and the packages that it cannot."""
 
 import ast
+import glob
 import importlib.machinery
 import importlib.util
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-from fmusmith.errors import InputError, is_users
+from fmusmith.errors import InputError, explain, is_users, place
+from fmusmith.python.named_paths import UNKNOWN, NamedPath, named_paths, running_nodes
 
-LARGEST_LOAD = 1 << 30
-CARRIED_ANYWAY = ("fmusmith", "pythonfmu")
+LARGEST_LOAD, MOST_FILES = 1 << 30, 50_000
+# How a pickle, bare or inside NumPy's or PyTorch's files, starts, and how it names a class's module.
+PICKLE_STARTS = (b"\x80", b"\x93NUMPY", b"PK")
+PICKLED_MODULE = re.compile(rb"(?s)\x8c.([\w.]+)\x94\x8c.[\w.]+\x94\x93|c([A-Za-z_][\w.]*)\n[\w.]+\n")
 
 
-class Cargo:
+class CarriedFiles:
     """`files` has each file under the path at which its module's name finds it."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: Mapping[str, str] | None = None) -> None:
+        """`texts` are the model's options and text parameters, which may name files."""
         self.files: dict[str, bytes] = {}
+        self.sources: dict[str, Path] = {}
         self.packages: set[str] = set()
+        # Files that the code names and the FMU lacks: the hidden ones, and by file and line those above its folder.
+        self.hidden: set[str] = set()
+        self.outside: dict[tuple[str, int], Path] = {}
+        self._texts = texts or {}
         self._seen: set[str] = set()
+        self._listed: set[Path] = set()
+        self._bytes = 0
 
     def add_module(self, name: str) -> None:
-        if not name or name in self._seen or name.partition(".")[0] in (*CARRIED_ANYWAY, *sys.stdlib_module_names):
+        package, parent = name.partition(".")[0], name.rpartition(".")[0]
+        if not name or name in self._seen or package in ("pythonfmu", "__main__", *sys.stdlib_module_names):
             return
         self._seen.add(name)
-        parent = name.rpartition(".")[0]
         self.add_module(parent)
         spec = _find(name)
         if spec is None or spec.origin is None:
             return
-        if not is_users(spec.origin):
-            self.packages.add(name.partition(".")[0])
+        if not is_users(spec.origin) or package == "fmusmith_harness":
+            self.packages.add(package)
             return
-        source = Path(spec.origin)
+        source = self.sources[name] = Path(spec.origin).absolute()
+        if not source.is_file():
+            raise InputError(f"{source}: the module {name} is no longer there; put it back, or start Python again")
         is_package = spec.submodule_search_locations is not None
-        inside = (
-            Path(*name.split("."), source.name) if is_package else Path(*name.split(".")).with_suffix(source.suffix)
-        )
-        self.files[inside.as_posix()] = source.read_bytes()
+        inside = Path(*name.split("."), source.name) if is_package else Path(*name.split("."))
+        self._add(source, inside if is_package else inside.with_suffix(source.suffix))
         if source.suffix == ".py":
-            tree = ast.parse(self.files[inside.as_posix()])
+            tree = _parsed(source)
             for imported in _imports(tree, name if is_package else parent):
                 self.add_module(imported)
-            named = [text for text in _joined_paths(tree) if _is_inside(text) and (source.parent / text).is_file()]
-            self.add_data(source.parent, named, inside.parent)
+            scope = vars(sys.modules[name]) if name in sys.modules else {}
+            for path in named_paths(tree, source, scope, self._texts):
+                self._add_named(path, source, inside.parent)
+
+    def add_lines(self, scope: Mapping[str, Any], lines: Collection[int]) -> None:
+        """The data that these lines of a module name. Its functions travel without it, as those of a script do."""
+        source = Path(scope["__file__"]).absolute()
+        if source.suffix == ".py" and source.is_file():
+            for path in named_paths(_parsed(source), source, scope, self._texts):
+                if path.line in lines:
+                    self._add_named(path, source, folder_inside(scope))
 
     def add_class(self, cls: type) -> None:
-        """Its `files`, which lie beside the module that lists them."""
+        """Its `files`, which lie beside the module that lists them. They come first, and overrule our guesses."""
         for base in cls.__mro__:
-            module = sys.modules.get(base.__module__)
-            folder = Path(getattr(module, "__file__", None) or "notebook").absolute().parent
+            scope = vars(sys.modules[base.__module__]) if base.__module__ in sys.modules else {}
+            folder = Path(scope.get("__file__") or "notebook").absolute().parent
             patterns = vars(base).get("files", ())
-            patterns = [patterns] if isinstance(patterns, str) else patterns
-            for pattern in patterns if isinstance(patterns, list | tuple) else ():
-                found = sorted(folder.glob(pattern)) if _is_inside(pattern) else []
+            patterns = [patterns] if isinstance(patterns, str | Path) else patterns
+            for pattern in map(str, patterns if isinstance(patterns, list | tuple | set) else ()):
+                is_inside = pattern and not Path(pattern).is_absolute() and ".." not in Path(pattern).parts
+                found = _files_matching(folder, pattern) if is_inside and "\0" not in pattern else []
                 if not found:
                     raise InputError(
                         f'{base.__name__}.files: no "{pattern}" is beside or below its module; move it there'
                     )
-                paths = [file for path in found for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-                inside = Path(*(getattr(module, "__package__", None) or "").split("."))
-                self.add_data(folder, (path.relative_to(folder) for path in paths), inside)
+                self._listed.update(folder / name for name in found)
+                self._add_data(folder, found, folder_inside(scope))
 
-    def add_data(self, folder: Path, names: Iterable[str | Path], inside: Path) -> None:
-        for name in names:
-            if (folder / name).stat().st_size + sum(map(len, self.files.values())) > LARGEST_LOAD:
-                raise InputError(f"{name}: an FMU carries 1 GiB at most; pass the file's path in a String parameter")
-            self.files[(inside / name).as_posix()] = (folder / name).read_bytes()
+    def add_imports_of_listed_modules(self) -> None:
+        for path in sorted(self._listed):
+            if path.suffix == ".py" and (spec := _find(path.stem)) and spec.origin == str(path):
+                self.add_module(path.stem)
+
+    def _add_named(self, named: NamedPath, source: Path, inside: Path) -> None:
+        path, root = Path(named.pattern), source.parents[min(len(inside.parts), len(source.parents) - 1)]
+        if source.is_relative_to(path) or len(named.pattern) > 4000 or any(len(part) > 200 for part in path.parts):
+            return
+        if not path.is_relative_to(root):
+            if named.is_used and path.exists():
+                self.outside[str(source), named.line] = path
+            return
+        relative = path.relative_to(root)
+        if any(part.startswith(".") for part in relative.parts) or _leads_to_hidden_file(path):
+            if path.exists():
+                self.hidden.add(relative.as_posix())
+        elif path.is_file():
+            self._add_data(root, [relative], Path())
+        elif named.is_used or not path.is_dir():
+            fixed = Path(re.split(f"[*{UNKNOWN}]", named.pattern)[0] + "_").parent if not path.is_dir() else path
+            # With nothing but a variable to go by, every file beside the module would match.
+            is_vague = re.match(rf"{UNKNOWN}|[*/\\]+$", named.pattern.removeprefix(str(source.parent))[1:])
+            is_listed = fixed != source.parent and any(listed.is_relative_to(fixed) for listed in self._listed)
+            if not (is_vague or is_listed):
+                self._add_data(root, _files_matching(root, re.sub(f"{UNKNOWN}+", "*", str(relative))), Path())
+
+    def _add_data(self, folder: Path, names: Collection[Path], inside: Path) -> None:
+        new = [name for name in names if (inside / name).as_posix() not in self.files]
+        size = self._bytes + sum((folder / name).stat().st_size for name in new)
+        if size > LARGEST_LOAD or len(self.files) + len(new) > MOST_FILES:
+            raise InputError(
+                f"{folder / new[0].parts[0]}: an FMU carries 1 GiB and {MOST_FILES} files at most; list the ones "
+                "that it needs in `files`, or pass their path in a String parameter"
+            )
+        for name in new:
+            content = self._add(folder / name, inside / name)
+            if content.startswith(PICKLE_STARTS):
+                for module in {b"".join(match).decode() for match in PICKLED_MODULE.findall(content)}:
+                    self.add_module(module if all(map(str.isidentifier, module.split("."))) else "")
+
+    def _add(self, path: Path, inside: Path) -> bytes:
+        try:
+            content = self.files[inside.as_posix()] = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}), and the FMU needs it") from None
+        self._bytes += len(content)
+        return content
+
+    def refuse_outside(self, lines: Collection[tuple[str, int]] | None = None) -> None:
+        """`lines` are those that run in the FMU, if that is known."""
+        for (source, line), path in self.outside.items():
+            if lines is None or (source, line) in lines:
+                raise InputError(
+                    f"{place(source, line)}: an FMU cannot carry {path}, which is above the module's folder; "
+                    "move it beside the module, or pass its path in a String parameter"
+                )
 
     def requirements(self) -> list[str]:
         """The distributions of the imported packages, as pip takes them."""
@@ -79,6 +154,40 @@ class Cargo:
 
 
 _distributions = cache(metadata.packages_distributions)
+
+
+def folder_inside(scope: Mapping[str, Any]) -> Path:
+    """Where the FMU has the folder of the module with these globals."""
+    return Path(*(scope.get("__package__") or "").split("."))
+
+
+def _files_matching(folder: Path, pattern: str) -> list[Path]:
+    """As in a shell, only a pattern that spells the dot finds a hidden file. A folder stands for all that is in it."""
+
+    def matches(text: str) -> list[Path]:
+        # Unlike pathlib's, this glob passes over hidden files.
+        return [Path(name) for name in glob.glob(text, root_dir=folder, recursive=True)]  # noqa: PTH207
+
+    named = [Path(pattern)] if (folder / pattern).exists() else matches(pattern)
+    below = [name for top in named if (folder / top).is_dir() for name in matches(f"{glob.escape(str(top))}/**")]
+    return sorted(
+        name
+        for name in {*named, *below}
+        if (folder / name).is_file()
+        and "__pycache__" not in name.parts
+        and (name == Path(pattern) or name.name.startswith(".") or not _leads_to_hidden_file(folder / name))
+    )
+
+
+def _leads_to_hidden_file(path: Path) -> bool:
+    return path.is_symlink() and path.resolve().name.startswith(".")
+
+
+def _parsed(source: Path) -> ast.AST:
+    try:
+        return ast.parse(source.read_bytes(), source)
+    except SyntaxError as error:
+        raise InputError(explain(error, source.name)) from None
 
 
 def _find(name: str) -> importlib.machinery.ModuleSpec | None:
@@ -94,28 +203,15 @@ def _find(name: str) -> importlib.machinery.ModuleSpec | None:
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
-def _is_inside(text: str) -> bool:
-    return 0 < len(text) < 200 and "\0" not in text and not Path(text).is_absolute() and ".." not in Path(text).parts
-
-
-def _joined_paths(tree: ast.AST) -> Iterator[str]:
-    """The literal ends of paths such as Path(__file__).parent / "data" / "gains.csv"."""
-    if not {"__file__", "resources"} & {getattr(node, "id", getattr(node, "attr", "")) for node in ast.walk(tree)}:
-        return
-    for node in ast.walk(tree):
-        pieces: list[ast.expr] = []
-        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("with_name", "join", "joinpath", "Path")):
-            pieces = node.args
-        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-            pieces, node = [node.right, *pieces], node.left
-        yield "/".join(
-            piece.value for piece in pieces if isinstance(piece, ast.Constant) and isinstance(piece.value, str)
-        )
+    for node in running_nodes(tree):
+        match node:
+            case ast.Import(aliases):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(name, aliases, level) if level <= len(package.split(".")) and (package or not level):
+                module = importlib.util.resolve_name("." * level + (name or ""), package)
+                yield from (module, *(f"{module}.{alias.name}" for alias in aliases))
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+                [ast.Constant(str(name)), *_],
+            ) if not name.startswith("."):
+                yield name

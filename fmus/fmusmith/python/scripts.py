@@ -1,43 +1,118 @@
 """Builds a class that was written for pythonfmu itself, unchanged."""
 
 import inspect
+import math
+import re
 import xml.etree.ElementTree as ET
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError, explain
+from fmusmith.errors import InputError, explain, place_of
 from fmusmith.export.archive import write_archive
 from fmusmith.export.cache import cached
+from fmusmith.export.contents import Contents, is_importable
 from fmusmith.export.description import add, serialized
 from fmusmith.export.documentation import notices
-from fmusmith.export.fingerprint import fingerprint, toolchain
-from fmusmith.python.backend import PYTHON, slave_files
-from fmusmith.python.carrying import Cargo
+from fmusmith.export.fingerprint import extended, fingerprint, key_of, toolchain
+from fmusmith.native.zig import Platform
+from fmusmith.python.carrying import CarriedFiles
+from fmusmith.python.front import front_files
+from fmusmith.python.packing import Resources, refuse_building_on_import
+from fmusmith.scratch import Scratch
+
+ARGUMENTS = {
+    "do_step": ["current_time", "step_size"],
+    "enter_initialization_mode": [],
+    "exit_initialization_mode": [],
+    "terminate": [],
+}
+STRUCTURED_PART = r"([A-Za-z_]\w*|'[^']+')(\[\d+(,\d+)*\])?"
+STRUCTURED_NAME = re.compile(rf"(der\()?{STRUCTURED_PART}(\.{STRUCTURED_PART})*(?(1)(,\d+)?\))", re.ASCII)
 
 
-def build_script(cls: type, settings: dict[str, Any]) -> Path:
+def build_script(
+    cls: type, settings: dict[str, Any], platforms: list[Platform], progress: Callable[[str], None]
+) -> Path:
     if settings:
         raise InputError(f"{cls.__name__} is a pythonfmu slave, whose defaults stand in its script; change them there")
-    cargo = Cargo()
-    cargo.add_module(cls.__module__)
-    cargo.add_class(cls)
-    if not cargo.files:
+    refuse_building_on_import(cls)
+    carried = CarriedFiles()
+    carried.add_class(cls)
+    carried.add_imports_of_listed_modules()
+    carried.add_module(cls.__module__)
+    if cls.__module__ not in carried.sources or not is_importable(cls) or cls.__name__ != cls.__qualname__:
         raise InputError(f"{cls.__name__} must stand in a file; save it as one, and build file.py:{cls.__name__}")
+    carried.refuse_outside()
+    # Before the slave is made, which may well count its instances or fill a cache.
+    contents = Contents(cls)
+    bindings_key = key_of(contents)
+    root, identifier = _description(cls)
+
+    def make(path: Path) -> None:
+        resources = Resources(carried, contents)
+        root.set("guid", guid := fingerprint(toolchain(), carried.files, resources.changes, xml, depth="names"))
+        _refuse_invalid(cls, root)
+        files = resources.files(f"{cls.__module__}:{cls.__name__}", {})
+        files |= front_files(identifier, guid, platforms, progress)
+        files |= notices(resources.needs(), ["fmusmith", "pythonfmu"])
+        write_archive(path, files | {"modelDescription.xml": serialized(root)})
+
+    xml = serialized(root)
+    key = extended(bindings_key, toolchain(), carried.files, sorted(carried.hidden), xml, platforms)
+    return cached(key, f"{identifier}.fmu", make)
+
+
+def _description(cls: type) -> tuple[ET.Element, str]:
+    """Without a GUID; and the name of the library."""
     try:
         slave = cls(instance_name="description", resources=str(Path(inspect.getfile(cls)).parent))
         root = slave.to_xml({"needsExecutionTool": False})
-    except Exception as error:
+        # Text that XML cannot hold would fail later, with no place.
+        ET.fromstring(serialized(root))
+    except (Exception, SystemExit) as error:
         raise InputError(explain(error, cls.__name__)) from error
+    _check_signatures(slave)
+    if not slave.vars:
+        raise InputError(f"{cls.__name__} registers no variable; call self.register_variable in __init__")
     del root.attrib["generationDateAndTime"], root.attrib["guid"]
+    identifier = re.sub(r"\W|^(?=\d)", "_", slave.modelName, flags=re.ASCII)
+    for element in root.iter("CoSimulation"):
+        element.set("modelIdentifier", identifier)
+    registered = {variable.name: variable for variable in slave.vars.values()}
+    if not all(map(STRUCTURED_NAME.fullmatch, registered)):
+        root.set("variableNamingConvention", "flat")
+    for element in root.iter("ScalarVariable"):
+        _complete_variable(element, getattr(registered.get(element.attrib["name"]), "start", None))
     _add_initial_unknowns(root)
-    root.set("guid", guid := fingerprint(toolchain(), cargo.files, serialized(root)))
+    return root, identifier
 
-    def make(path: Path) -> None:
-        files = slave_files(slave.modelName, guid, cargo.files, f"{cls.__module__}:{cls.__name__}")
-        files |= notices([PYTHON, *cargo.requirements()], ["fmusmith", "pythonfmu"])
-        write_archive(path, files | {"modelDescription.xml": serialized(root)})
 
-    return cached(guid, f"{slave.modelName}.fmu", make)
+def _check_signatures(slave: Any) -> None:
+    for name, arguments in ARGUMENTS.items():
+        method = getattr(slave, name)
+        try:
+            inspect.signature(method).bind(*arguments)
+        except TypeError:
+            where = place_of(method.__code__) if inspect.ismethod(method) else type(slave).__name__
+            raise InputError(f"{where}: write this method as `def {name}({', '.join(['self', *arguments])})`") from None
+
+
+def _complete_variable(element: ET.Element, start: Any) -> None:
+    """pythonfmu leaves out what the script does, even where the standard's default is not allowed."""
+    typed, causality = element[0], element.get("causality", "local")
+    if causality in ("parameter", "calculatedParameter"):
+        element.attrib.setdefault("variability", "fixed")
+    elif typed.tag != "Real":
+        element.attrib.setdefault("variability", "discrete")
+    if causality == "input":
+        element.attrib.pop("initial", None)
+    elif causality in ("output", "local") and "start" in typed.attrib and element.get("variability") != "constant":
+        element.attrib.setdefault("initial", "exact" if causality == "output" else "approx")
+    # It also rounds to 16 digits, and importers write start values back.
+    if typed.tag == "Real" and "start" in typed.attrib and start is not None:
+        text = repr(float(start))
+        typed.set("start", "NaN" if math.isnan(start) else text.replace("inf", "INF"))
 
 
 def _add_initial_unknowns(root: ET.Element) -> None:
@@ -49,7 +124,18 @@ def _add_initial_unknowns(root: ET.Element) -> None:
         and variable.get("initial") != "exact"
         and variable.get("variability") != "constant"
     ]
-    for structure in root.iter("ModelStructure") if indices else ():
+    for structure in root.iter("ModelStructure") if indices and root.find(".//InitialUnknowns") is None else ():
         section = add(structure, "InitialUnknowns")
         for index in indices:
             add(section, "Unknown", index=index)
+
+
+def _refuse_invalid(cls: type, root: ET.Element) -> None:
+    from fmpy.validation import validate_fmu
+
+    with Scratch() as folder:
+        (folder / "modelDescription.xml").write_bytes(serialized(root))
+        problems = validate_fmu(str(folder))
+    if problems:
+        problem = re.sub(r" \(line \d+[^)]*\)", "", problems[0]).rstrip(".")
+        raise InputError(f"{cls.__name__}: FMI does not allow its description ({problem}); change its variables")

@@ -1,8 +1,6 @@
-"""A program as a pythonfmu slave. It keeps the rules of the C runtime, but can only report a failure as Fatal."""
+"""A program as a pythonfmu slave, which keeps the rules of the C runtime."""
 
-import ctypes
 import hashlib
-import io
 import math
 import pickle
 import sys
@@ -25,36 +23,17 @@ from fmusmith.python.instance import instantiate
 Call = TypeVar("Call", bound=Callable[..., Any])
 BEFORE_START = ("instantiated", "initializing")
 RUNNING = (*BEFORE_START, "stepping")
-ANY_PHASE = (*RUNNING, "terminated")
+ANY_PHASE = (*RUNNING, "terminated", "failed")
 
 
-class _Fatal(Exception):
-    def __repr__(self) -> str:
-        """This is what pythonfmu logs."""
-        return str(self)
-
-
-class _Unpickler(pickle.Unpickler):
-    """Looks for each class among this FMU's own modules first, whichever process pickled it."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        module = module.partition(".")[2] if module.startswith("fmu_code_") else module
-        if name == "subimport":
-            return _imported
-        found = super().find_class(_imported(module).__name__, name)
-        if name in ("_make_skeleton_class", "_make_skeleton_enum"):
-            # Given its tracking id, cloudpickle would overwrite the user's own class in the process that built the FMU.
-            return lambda *arguments: found(*arguments[:-2], None, arguments[-1])
-        return found
-
-
-def _imported(module: str) -> Any:
-    return __import__(module, fromlist=["__name__"])
+def _unpickled(content: bytes) -> Any:
+    """With the classes of this FMU's own modules, which are those of the package around this one."""
+    return sys.modules[__name__.partition(".")[0]].carried.unpickled(content)
 
 
 @cache
 def _program(folder: str) -> Program:
-    return cast(Program, _Unpickler(io.BytesIO(Path(folder, "program.pickle").read_bytes())).load())
+    return cast(Program, _unpickled(Path(folder, "program.pickle").read_bytes()))
 
 
 def _fmi(*phases: str) -> Callable[[Call], Call]:
@@ -63,10 +42,12 @@ def _fmi(*phases: str) -> Callable[[Call], Call]:
         def guarded(self: "Slave", *arguments: Any) -> Any:
             try:
                 if self.phase not in phases:
-                    raise SimulationError(f"{call.__name__} is not allowed while the FMU is {self.phase}")
+                    now = "after an error" if self.phase == "failed" else f"while the FMU is {self.phase}"
+                    raise SimulationError(f"{call.__name__} is not allowed {now}")
                 return call(self, *arguments)
-            except BaseException as error:
-                raise self.fatal(error) from None
+            except BaseException:
+                self.phase = "failed"
+                raise
 
         return cast(Call, guarded)
 
@@ -74,31 +55,23 @@ def _fmi(*phases: str) -> Callable[[Call], Call]:
 
 
 class Slave(Fmi2Slave):  # type: ignore[misc]
+    explained_errors = (SimulationError,)
+
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.program = _program(self.resources)
         self.identity = Path(self.resources, "guid.txt").read_bytes()
-        self.instance = instantiate(self.program, lambda text: self.log(_escaped(text), Fmi2Status.ok, "logEvents"))
+        self.instance = instantiate(self.program, lambda text: self.log(text, Fmi2Status.ok, "logEvents"))
         if self.program.checksum_slot >= 0:
             self.instance.values[self.program.checksum_slot] = zlib.crc32(self.instance_name.encode())
         self.phase = "instantiated"
         self.initialized = self.needs_terminate = False
         self.next_time, self.stop_time = 0.0, math.inf
 
-    def fatal(self, error: BaseException) -> Exception:
-        message = str(error) or type(error).__name__
-        # From Python 3.12 on, pythonfmu loses the exception if it finds messages to send first.
-        lines = [_escaped(message), *(f"(before that, {queued.msg})" for queued in self.log_queue[-3:])]
-        self.log_queue.clear()
-        # pythonfmu drops its references now and again when the instance is freed, which would corrupt the interpreter.
-        entry = sys.modules.get(f"fmu_{self.identity.decode()}")
-        for dropped in (self, self.log_queue, getattr(entry, "Entry", None)):
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(dropped))
-        self.phase = "failed"
-        return _Fatal(" ".join(lines))
-
     @_fmi(*BEFORE_START)
     def setup_experiment(self, start: float, stop: float | None = None, tolerance: float | None = None) -> None:
+        if not math.isfinite(start):
+            raise SimulationError("the start time must be finite")
         self.instance.set_up(start, tolerance or 0.0)
         self.next_time, self.stop_time = start, math.inf if stop is None else stop
         self.initialized = False
@@ -218,15 +191,10 @@ class Slave(Fmi2Slave):  # type: ignore[misc]
     def _set_fmu_state(self, state: bytes) -> None:
         if state[:32] != hashlib.sha256(self.identity + state[32:]).digest():
             raise SimulationError("this saved state is damaged or comes from another FMU; restore one from this build")
-        protocol, fields, objects = _Unpickler(io.BytesIO(state[32:])).load()
+        protocol, fields, objects = _unpickled(state[32:])
         self.phase, self.initialized, self.needs_terminate, self.next_time, self.stop_time = protocol
         self.instance.restore(fields)
         for scope, kept in zip(self.instance.scopes.values(), objects):
             vars(scope.model).update(kept)
 
     _fmu_state_to_bytes = _fmu_state_from_bytes = staticmethod(bytes)
-
-
-def _escaped(text: str) -> str:
-    """The importer's logger takes a printf format in which # marks a value reference."""
-    return text.replace("%", "%%").replace("#", "##")

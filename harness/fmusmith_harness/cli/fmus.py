@@ -38,6 +38,7 @@ def build(
 ) -> None:
     """Build an FMU from a model class."""
     import fmusmith
+    from fmusmith.python.packing import packing_list
 
     with progress_bar() as progress:
         path = fmusmith.build(
@@ -49,6 +50,8 @@ def build(
             parameters=parse_pairs(settings),
             progress=lambda text: progress(text, 0.0),
         )
+    for line in packing_list(path):
+        typer.echo(line, err=True)
     typer.echo(path)
 
 

@@ -74,7 +74,7 @@ def _platforms(fmu: FmuFile) -> Iterator[Finding]:
                 yield Finding(
                     "FAIL", platform, f"does not export {', '.join(missing[:6])}{', ...' * (len(missing) > 6)}"
                 )
-            if binaries[0].needs_python:
+            if binaries[0].needs_python or Path("resources/slavemodule.txt") in entries:
                 yield Finding("note", platform, "needs Python inside the importing tool")
         if has_sources:
             yield Finding("pass", "sources", "C sources are included")

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.export.fingerprint import fingerprint
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
-from fmusmith.pickling import pickled
 from fmusmith.tables.stated import converted, is_stated
 from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
@@ -185,8 +185,7 @@ class Workshop:
                 if self.bake:
                     options |= {name: _located(value, scenario.folder) for name, value in parameters.items()}
             backend = component.backend or scenario.backend
-            identity = (scenario.folder, component.model if isinstance(component.model, str | Path) else id(model))
-            if (key := (identity, backend, pickled(options))) not in self._built:
+            if (key := (scenario.folder, component.model, backend, fingerprint(options))) not in self._built:
                 path = build_cached(model, options, backend=backend, target=self.target, progress=self.progress)
                 self._built[key] = read_fmu(path)
         return self._built[key], parameters
