@@ -2,6 +2,7 @@ import enum
 import heapq
 import math
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -244,3 +245,70 @@ def test_numpys_idioms_mean_what_they_mean_in_numpy(backend):
     assert "negative" in fmu.failure(lambda: fmu.step(1.0, n=-1))
     fmu = Fmu(Idioms, backend).start()
     assert "ZeroDivisionError" in fmu.failure(lambda: fmu.step(1.0, n=0))
+
+
+def whole_numbers(u, k, n):
+    flags = u > 0
+    k[1:] += k[:-1]
+    conditions = (flags + (u > 1), np.where(u < 9, flags, flags) + flags, np.diff(flags), flags @ flags, flags.sum())
+    casts = (u.astype(np.bool_), u.astype(np.int64), k.astype(np.int8), (u / 3).astype(np.float32))
+    integers = (k // n, k % n, np.fmod(k, n), abs(k), k @ k // n, np.argmax(np.sqrt(u)))
+    return fm.concatenate((fm.concatenate(conditions), fm.concatenate(casts), fm.concatenate(integers)))
+
+
+@pytest.mark.parametrize(("base", "backend"), [(Model, "native"), (Algorithm, "native"), (Algorithm, "python")])
+def test_conditions_casts_and_integers_are_the_same_everywhere(base, backend):
+    class Whole(base):
+        u = Input([2.5, -1.25, 0.0])
+        k = Input([7, -14, 300], type=int)
+        n = Input(-2)
+        y = Output(size=36)
+        counts = Output(size=4)
+
+        @every(1.0)
+        def sample(self):
+            self.y = whole_numbers(self.u, self.k.copy(), self.n)
+            votes = self.n < 0
+            votes += self.u[0] > 0
+            votes += np.sin(self.u[1]) < 0
+            self.counts = fm.array([votes, (self.n > 0) - (self.n < 0), -(self.n < 0), (self.n < 0) + (self.n < 0)])
+
+    code = whole_numbers.__code__
+    fmu = Fmu(Whole, backend).start().step(1.0)
+    with np.errstate(invalid="ignore"):
+        assert list(fmu["y"]) == list(whole_numbers(np.array([2.5, -1.25, 0.0]), np.array([7, -14, 300]), -2))
+    assert list(fmu["counts"]) == [3, -1, -1, 2] and whole_numbers.__code__ is code
+
+
+def put(row, value):
+    row[0] = value
+
+
+class Stores(Algorithm):
+    way = Input(0)
+    u = Input(2.0)
+    k = State(0, size=(2, 2), output=True)
+    flags = State([False, False], output=True)
+
+    @every(1.0)
+    def sample(self):
+        own = self.k.copy()
+        own[0, 0] = 1.5
+        self.k = own
+        if self.way == 0:
+            self.k[1, 1] += self.u
+        elif self.way == 1:
+            put(self.k[1], self.u)
+        elif self.way == 2:
+            self.k[:, 1] = np.full(2, self.u)
+        elif self.way == 3:
+            self.k.fill(self.u)
+        else:
+            self.flags[0] = self.u
+
+
+def test_a_real_is_not_truncated_into_an_element_of_a_variable(backend):
+    assert list(Fmu(Stores, backend).start().step(1.0)["k"]) == [1, 0, 0, 2]
+    for way in range(5):
+        fmu = Fmu(Stores, backend).start(way=way, u=0.6)
+        assert ("Boolean" if way == 4 else "declare it with 0.0") in fmu.failure(partial(fmu.step, 1.0))

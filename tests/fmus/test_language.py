@@ -253,6 +253,7 @@ def test_a_mistake_in_equations_is_refused_with_its_line(tmp_path, line, remedy)
         ("@every(1)\n    def f(self): self.y = 1.0", 0, "assigned here and in equations()"),
         ("@every(1)\n    def f(self): self.der(self.x, 1)", 1, "belongs in equations()"),
         ("k = State(0)\n    @every(1)\n    def f(self): self.k += self.u", 2, "declare it with 0.0"),
+        ("k = State([0, 0], type=int)\n    @every(1)\n    def f(self): self.k[0] += 0.6", 2, "declare it with 0.0"),
         ("k = State(False)\n    @every(1)\n    def f(self): self.k = self.u", 2, "assign it a condition"),
         ("k = Output(size=2)\n    @every(1)\n    def f(self): self.k[0] = 1", 0, "self.k[1] is never set"),
         ("@when(lambda self: self.x)\n    def f(self): pass", 0, "@when needs one condition"),
@@ -274,6 +275,40 @@ def test_a_mistake_in_a_class_is_refused_with_its_line(tmp_path, text, offset, r
 def test_a_wrong_assignment_in_an_algorithm_is_refused_before_it_runs(tmp_path, line, remedy):
     message = refusal(tmp_path, f"    total = Output()\n    @every(1)\n    def f(self): {line}", "Algorithm")
     assert message.startswith(f"bad.py:{LINE + 2}: ") and remedy in message
+
+
+def using(tmp_path, line):
+    text = f"    a = Output(size=2); b = Output(size=2)\n    @every(1)\n    def f(self): self.b[0] = 1; {line}"
+    (tmp_path / "bad.py").write_text(HEADER.format(base="Algorithm") + text + "\n", encoding="utf-8")
+    with loaded("bad.py:Bad", tmp_path) as cls:
+        return simulate(cls, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["self.b[1] = self.a[0]", "self.b += self.a", "self.b = np.roll(self.a, 1)", "a = self.a; self.b[:] = a.sum() - a"],
+)
+def test_an_array_output_that_an_algorithm_only_reads_is_never_set(tmp_path, line):
+    with pytest.raises(InputError, match="the output a is never set"):
+        using(tmp_path, line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "self.a[0] = 1",
+        "self.a[0] += 1",
+        "self.a[:1][0] = 1",
+        "a = self.a.reshape(2, 1); a += 1",
+        "a, b = self.a, self.b; a[0] = 1",
+        "self.a[0], self.b[1] = 1, 2",
+        "np.add(self.b, 0, self.a)",
+        "self.a.fill(1)",
+        "[self.a][0][0] = 1",
+    ],
+)
+def test_an_array_output_may_be_set_through_any_view(tmp_path, line):
+    assert using(tmp_path, line)["a"][0, 0] == 1
 
 
 @pytest.mark.parametrize(

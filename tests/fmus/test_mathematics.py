@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from scipy.spatial.transform import Rotation
 
-from fmusmith import Input, Model, Output, State, simulate
+from fmusmith import Input, Model, Output, State, linearize, simulate
 from fmusmith import math as fm
+from fmusmith.tracing.assemble import assemble
 from support import Fmu
 
 UNARY = [np.sin, np.cos, np.tanh, np.arctan, np.abs, np.negative, np.sign, np.square, np.arcsinh, np.floor, np.ceil]
@@ -116,6 +117,10 @@ ARRAY_FUNCTIONS = {
         np.select([u > 1, u < 0], [u, -u], 7) + np.clip(u, min=0) + np.interp(u, [0, 1], [1, 2], left=9)
     ),
     "cholesky": lambda u: np.linalg.cholesky(np.outer(u, u) + np.eye(4)).ravel(),
+    "casts": lambda u: [*u.astype(bool) + (u > 0), *u.astype(int), np.sum(u, dtype=int), np.dot(u < 9, u < 9)],
+    "odd norms": lambda u: [np.linalg.norm(u, 0), np.linalg.norm(u + 1, -np.inf), *divmod(u[1], u[0])],
+    "fills": lambda u: np.full_like(u.astype(int), 2.7) + np.nan_to_num(np.where(u < 0, np.nan, u)),
+    "lower triangle": lambda u: np.linalg.cholesky(np.outer(u, [1, 0, 0, 0]) + 30 * np.eye(4)).ravel(),
     "plain array": lambda u: np.sin(np.array([u[0], u[1]])) + np.zeros_like(u[:2]) + fm.cos([u[0], 1.0]),
 }
 
@@ -173,3 +178,71 @@ def test_noise_has_its_distribution_and_no_correlation():
         fm.normal(0, draws + 67108859),
     ):
         assert abs(np.corrcoef(noise, other)[0, 1]) < 4 / np.sqrt(len(draws))
+
+
+def solving(pattern):
+    size = len(pattern)
+
+    class Solves(Model):
+        a = Input(1.0, size=(size, size))
+        x = Output(size=size)
+        determinant = Output()
+
+        def equations(self):
+            self.x = fm.solve(self.a * pattern, np.arange(size) + 1)
+            self.determinant = fm.det(self.a * pattern)
+
+    return Solves
+
+
+@pytest.mark.parametrize(
+    "pattern", [np.ones((3, 3)), np.ones((8, 8)), np.tri(5)[[3, 0, 4, 1, 2]], np.tri(6, k=1) - np.tri(6, k=-2)]
+)
+def test_a_solve_pivots(backend, pattern):
+    size, random = len(pattern), np.random.default_rng(2)
+    fmu, right = Fmu(solving(pattern), backend).start(), np.arange(size) + 1
+    hilbert = 1 / np.add.outer(np.arange(size), right)
+    for a in (hilbert, hilbert[::-1], *(random.normal(size=(9, size, size)) * (1 + 1e-14 - np.eye(size)))):
+        x, matrix = fmu.step(1.0, a=a)["x"], a * pattern
+        assert abs(matrix @ x - right).max() < 1e-15 * size * abs(matrix).max() * abs(x).max()
+        assert fmu["determinant"] == pytest.approx(np.linalg.det(matrix), rel=1e-6, abs=0)
+    assert fmu.step(1.0, a=0.0)["determinant"] == 0
+
+
+@pytest.mark.parametrize("pattern", [np.tri(40), np.tri(40).T, np.tri(40, k=1) - np.tri(40, k=-2)])
+def test_a_solve_costs_in_proportion_to_the_entries_of_a_triangular_or_banded_matrix(pattern):
+    operations = sum(group.function.n_instructions() for group in assemble(solving(pattern)()).groups.values())
+    assert operations < 20 * pattern.sum()
+
+
+def test_the_derivative_passes_through_a_solve_and_past_an_iteration_that_is_not_chosen():
+    class Guarded(Model):
+        x = State([-1.0, 2.0, 3.0])
+        y = Output()
+        z = Output(size=3)
+
+        def equations(self):
+            guess = fm.symbols("guess", 1)
+            (root,) = fm.iterate(guess / 2 + fm.sqrt(self.x[0] * guess) + self.x.sum(), guess, [1.0], 5)
+            self.y = fm.where(self.x[0] > 0, root, self.x.sum())
+            self.z = fm.solve(MATRIX[:3, :3] + fm.diag(self.x), [1, 2, 3])
+            self.der(self.x, 0.0)
+
+    inverse = np.linalg.inv(MATRIX[:3, :3] + np.diag([-1, 2, 3]))
+    assert linearize(Guarded, outputs=["y"]).C[0] == pytest.approx([1, 1, 1])
+    slopes = linearize(Guarded, outputs=["z"]).C
+    assert slopes == pytest.approx(-inverse * (inverse @ [1, 2, 3]))
+
+
+def test_an_iteration_does_not_repeat_the_ones_before_it():
+    class Roots(Model):
+        y = Output()
+
+        def equations(self):
+            root = self.time + 2
+            for _ in range(12):
+                guess = fm.symbols("guess", 1)
+                (root,) = fm.iterate((guess + root / guess) / 2, guess, [1.0], 10)
+            self.y = root
+
+    assert simulate(Roots, 1, 1)["y"][0] == pytest.approx(2 ** (0.5**12), abs=1e-14)

@@ -23,6 +23,7 @@ class Reach:
     compared_with_text: dict[str, str] = field(default_factory=dict)
     # Whether any of it could change an array in place.
     mutates: bool = False
+    functions: list[FunctionType] = field(default_factory=list)
     codes: list[CodeType] = field(default_factory=list)
     constants: list[Any] = field(default_factory=list)
 
@@ -48,6 +49,7 @@ def reach(cls: type, function: Any) -> Reach:
         if not is_helper(value):
             found.constants.append(value)
             continue
+        found.functions.append(value)
         names: list[str] = []
         for code in nested_codes(value.__code__):
             found.codes.append(code)

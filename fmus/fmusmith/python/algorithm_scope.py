@@ -2,12 +2,14 @@
 
 import enum
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import MisuseError, SimulationError, explain, place_of
+from fmusmith.errors import MisuseError, SimulationError, explain, is_users, place_of
 from fmusmith.language.model import bind, undeclared
+from fmusmith.language.reach import reach
 from fmusmith.language.variables import DTYPES, Variable, decode_text, number_of, numbers_of, shape_words
 from fmusmith.program import AlgorithmPart
 from fmusmith.stepping.memory import Numbers
@@ -26,6 +28,38 @@ class _WholeDivision:
             raise ZeroDivisionError("integer division by zero")
 
 
+def _check_whole(variable: Variable, value: Any) -> None:
+    numbers = np.asarray(value)
+    if numbers.dtype.kind != "f":
+        return
+    if variable.kind == "Boolean" and np.any((numbers != 0) & (numbers != 1)):
+        raise MisuseError(f"{variable.name} is a Boolean; assign it a condition, such as x > 0")
+    if np.any(numbers % 1):
+        raise MisuseError(f"{variable.name} is an integer but the value is real; declare it with 0.0, or use int()")
+
+
+class _WholeArray(np.ndarray[Any, Any]):
+    """The array of a variable that is not real. NumPy would truncate what is stored in it, or in a view of it."""
+
+    variable: Variable | None = None
+
+    def _check(self, value: Any) -> None:
+        if variable := self.variable or getattr(self.base, "variable", None):
+            _check_whole(variable, value)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._check(value)
+        super().__setitem__(key, value)
+
+    def fill(self, value: Any) -> None:
+        self._check(value)
+        super().fill(value)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from it is a plain array or number."""
+        return array[()] if return_scalar else array
+
+
 class AlgorithmScope:
     """Values leave the block when first read and return to it when the method ends.
 
@@ -39,6 +73,7 @@ class AlgorithmScope:
         self.model = bind(part.cls, self)
         self.values: dict[str, Any] = {}
         self.method = ""
+        self.functions: dict[str, list[FunctionType]] = {}
 
     @property
     def objects(self) -> dict[str, Any]:
@@ -46,10 +81,16 @@ class AlgorithmScope:
         return {name: value for name, value in vars(self.model).items() if name != "_scope"}
 
     def run(self, method: str, time: float, *arguments: float) -> None:
+        # Only a model with an Algorithm needs the library behind it.
+        from fmusmith.python.counting import counting
+
+        if method not in self.functions:
+            reached = reach(self.part.cls, getattr(self.part.cls, method)).functions
+            self.functions[method] = [function for function in reached if is_users(function.__code__.co_filename)]
         self.method = method
         self.values = {"time": np.float64(time), **self.part.options}
         try:
-            with np.errstate(divide="log", call=_WholeDivision):
+            with np.errstate(divide="log", call=_WholeDivision), counting(self.functions[method]):
                 getattr(self.model, method)(*map(np.float64, arguments))
         except _Unmet as error:
             raise SimulationError(str(error)) from None
@@ -67,6 +108,9 @@ class AlgorithmScope:
         variable = self.part.variables[name]
         if variable.shape:
             typed = numbers.astype(DTYPES[variable.kind], copy=False).reshape(variable.shape)
+            if variable.kind != "Real" and variable.is_assignable:
+                typed = typed.view(_WholeArray)
+                typed.variable = variable
             typed.flags.writeable = variable.is_assignable
             return typed
         if name in self.part.enumerations:
@@ -92,8 +136,8 @@ class AlgorithmScope:
             raise MisuseError(
                 f"{name} has {shape_words(variable.shape)}, but the value has {shape_words(numbers.shape)}"
             )
-        if variable.kind != "Real" and np.any(numbers % 1):
-            raise MisuseError(f"{name} is an integer but the value is real; declare it with 0.0, or use int()")
+        if variable.kind != "Real":
+            _check_whole(variable, value)
         self.values[name] = self._typed(name, np.broadcast_to(numbers, variable.shape).flatten())
 
     def keep(self, name: str) -> None:

@@ -27,7 +27,7 @@ from fmusmith.python.packing import Resources, portable_pickle, refuse_building_
 def build_python(program: Program, platforms: list[Platform], progress: Callable[[str], None]) -> Path:
     """The program is pickled. It refers to the classes of Algorithms, which travel as their own source files."""
     contents, carried = Contents(program), CarriedFiles(_texts(program))
-    carried.packages |= {"casadi", "numpy"}
+    carried.packages |= {"bytecode", "casadi", "numpy"}
     for cls in dict.fromkeys(method.part.cls for method in program.algorithms):
         refuse_building_on_import(cls)
         carried.add_class(cls)

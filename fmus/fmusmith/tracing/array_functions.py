@@ -9,8 +9,20 @@ import numpy as np
 from fmusmith.errors import MisuseError
 from fmusmith.tracing import elimination, measures
 from fmusmith.tracing.operations import select, truth
-from fmusmith.tracing.signals import ARRAYS, FUNCTIONS, Signal, SignalArray, as_signals, from_sx, holds_signals, matrix
+from fmusmith.tracing.signals import (
+    ARRAYS,
+    FUNCTIONS,
+    Signal,
+    SignalArray,
+    array_kind,
+    as_signals,
+    from_sx,
+    holds_signals,
+    matrix,
+)
 from fmusmith.tracing.tables import entries, interval
+
+LARGEST = float(np.finfo(float).max)
 
 
 def objects(value: Any) -> Any:
@@ -74,7 +86,9 @@ def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
         return in_unit_of(x, np.sqrt(np.sum(x * x, axis=axis)))
     if not is_vector:
         raise MisuseError("only the Frobenius norm of a matrix can be traced")
-    return np.max(abs(x), axis=axis) if ord == math.inf else np.sum(abs(x) ** ord, axis=axis) ** (1 / ord)
+    if abs(ord) == math.inf:
+        return (np.max if ord > 0 else np.min)(abs(x), axis=axis)
+    return np.sum(abs(x) ** ord, axis=axis) ** (1 / ord) if ord else np.count_nonzero(x, axis=axis)
 
 
 def _best_index(better: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -83,18 +97,42 @@ def _best_index(better: Callable[[Any, Any], Any]) -> Callable[..., Any]:
             return objects([search(line, -1) for line in np.moveaxis(objects(values), axis, -1)])
         index, (best, *others) = 0, objects(values).ravel()
         for position, value in enumerate(others, 1):
-            index, best = select(better(value, best), position, index), select(better(value, best), value, best)
+            wins = better(value, best) | (np.isnan(value) & ~np.isnan(best))
+            index, best = select(wins, position, index), select(wins, value, best)
         return index
 
     return search
 
 
-def _filled(value: float) -> Callable[..., Any]:
-    return lambda like, dtype=None: _astype(np.full(np.shape(like), value), dtype or getattr(like, "kind", float))
+def _full_like(like: Any, value: Any, dtype: Any = None) -> Any:
+    return _astype(np.broadcast_to(objects(value), np.shape(like)), dtype or getattr(like, "kind", float))
 
 
 def _reduction(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda a, axis=None, **options: ufunc.reduce(_signals(a).ravel() if axis is None else _signals(a), axis or 0)
+    def reduce(a: Any, axis: int | None = None, *, keepdims: bool = False, **_: Any) -> Any:
+        conditions = _astype(a, bool)
+        result = ufunc.reduce(np.ravel(conditions) if axis is None else conditions, axis or 0)
+        return (
+            _astype(np.expand_dims(result, tuple(range(np.ndim(a))) if axis is None else axis), bool)
+            if keepdims
+            else result
+        )
+
+    return reduce
+
+
+def _dot(a: Any, b: Any) -> Any:
+    product = as_signals(np.dot(objects(a), objects(b)))
+    return product != 0 if array_kind((a, b)) is bool else product
+
+
+def _diff(a: Any, *arguments: Any, **options: Any) -> Any:
+    steps = as_signals(vars(np.diff)["__wrapped__"](_signals(a), *arguments, **options))
+    return steps % 2 != 0 if array_kind(a) is bool else steps
+
+
+def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: float = LARGEST, neginf: float = -LARGEST) -> Any:
+    return where(np.isfinite(x), x, where(np.isnan(x), nan, where(x > 0, posinf, neginf)))
 
 
 def _mean(a: Any, axis: int | None = None) -> Any:
@@ -156,9 +194,13 @@ FUNCTIONS.update(
         np.astype: _astype,
         np.argmin: _best_index(lambda a, b: a < b),
         np.argmax: _best_index(lambda a, b: a > b),
-        np.zeros_like: _filled(0.0),
-        np.empty_like: _filled(0.0),
-        np.ones_like: _filled(1.0),
+        np.full_like: _full_like,
+        np.zeros_like: lambda like, dtype=None: _full_like(like, 0, dtype),
+        np.empty_like: lambda like, dtype=None: _full_like(like, 0, dtype),
+        np.ones_like: lambda like, dtype=None: _full_like(like, 1, dtype),
+        np.dot: _dot,
+        np.diff: _diff,
+        np.nan_to_num: _nan_to_num,
         np.linalg.norm: _norm,
         np.linalg.solve: _solve,
         np.linalg.inv: lambda a: _solve(a, np.eye(len(a))),

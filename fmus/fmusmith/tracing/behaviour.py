@@ -9,6 +9,7 @@ import casadi as ca
 import numpy as np
 
 from fmusmith.errors import InputError, MisuseError, place_of
+from fmusmith.language.changes import may_change
 from fmusmith.language.model import undeclared
 from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
@@ -156,7 +157,7 @@ class Behaviour:
         elif variable in self.equations.rates:
             _check_covered(variable, set(self.equations.rates[variable]), "has no derivative; give it one, if only 0")
             variable.storage = "continuous"
-        elif writers:
+        elif writers and not _is_only_read(variable, writers):
             is_private = variable.hidden and variable.shape and variable not in self.symbols
             variable.storage = "private" if is_private and all(m.effects is None for m in writers) else "held"
             if variable.role == "output" and all(m.effects for m in writers):
@@ -191,6 +192,19 @@ class Behaviour:
             definitions = ca.substitute(definitions, self._placeholders, definitions)
             uses = pattern(definitions, self._placeholders)
         return definitions
+
+
+def _is_only_read(variable: Variable, writers: list[Method]) -> bool:
+    """An Algorithm's `writes` has each array that it reads, if it changes any array at all."""
+
+    def may_write(method: Method) -> bool:
+        part = method.part
+        if method.effects:
+            return True
+        name = next(name for name, own in part.variables.items() if own is variable)
+        return may_change(reach(part.cls, getattr(part.cls, method.name)), name, part.variables)
+
+    return variable.role == "output" and bool(variable.size) and not any(map(may_write, writers))
 
 
 def _in_order(elements: dict[Variable, dict[int, Any]], variables: list[Variable]) -> list[Any]:

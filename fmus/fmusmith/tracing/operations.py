@@ -116,7 +116,7 @@ _REAL: dict[Any, Operation] = {
     np.copysign: ca.copysign,
     np.fabs: ca.fabs,
     np.float_power: operator.pow,
-    np.heaviside: lambda x, at_zero: ca.if_else(x == 0, at_zero, x > 0),
+    np.heaviside: lambda x, at_zero: ca.if_else(x == 0, at_zero, ca.if_else(ca.fabs(x) <= math.inf, x > 0, math.nan)),
     **dict.fromkeys((np.radians, np.deg2rad), lambda x: x * (math.pi / 180)),
     **dict.fromkeys((np.degrees, np.rad2deg), lambda x: x * (180 / math.pi)),
 }

@@ -16,7 +16,6 @@ TRACING = ContextVar("tracing", default=False)
 UFUNCS: dict[Any, Callable[..., Any]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 CONDITIONS: set[Any] = set()
-JOINERS = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 KINDS = (bool, int, float)
 
 
@@ -33,14 +32,16 @@ def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]
 
 def _dispatch(_: Any, ufunc: np.ufunc, method: str, /, *operands: Any, out: Any = None, **options: Any) -> Any:
     arrays = [np.asarray(operand, dtype=object) for operand in operands]
-    are_conditions = any(array.ndim for array in arrays) and all(_array_kind(each) is bool for each in operands)
+    is_operator = not any(array.ndim for array in arrays) and any(isinstance(each, np.generic) for each in operands)
+    are_conditions = not is_operator and all(array_kind(each) is bool for each in operands)
     if are_conditions and method == "__call__":
-        # In NumPy, whole arrays of conditions add as `or`. Single conditions count, as in Python.
+        # NumPy adds conditions as `or`. With `+`, single ones count, as in Python.
         ufunc = {np.add: np.logical_or, np.multiply: np.logical_and}.get(ufunc, ufunc)
     if ufunc is np.matmul:
         result = as_signals(np.matmul(*arrays)) != 0 if are_conditions else np.matmul(*arrays)
     elif ufunc in UFUNCS:
-        options.pop("dtype", None)
+        if np.dtype(dtype := options.pop("dtype", None) or object) != object:
+            arrays = [np.asarray(FUNCTIONS[np.astype](array, dtype), dtype=object) for array in arrays]
         elementwise = np.frompyfunc(_on_numbers_too(ufunc), ufunc.nin, 1, identity=ufunc.identity)
         result = getattr(elementwise, method)(*arrays, **options)
     else:
@@ -68,14 +69,14 @@ def _on_numbers_too(ufunc: np.ufunc) -> Callable[..., Any]:
     return apply
 
 
-def _array_kind(value: Any) -> type:
+def array_kind(value: Any) -> type:
     """The type that NumPy would give its elements. A signal's own kind says less, since floor() gives it int."""
     if isinstance(value, SignalArray):
         return value.kind
     if isinstance(value, np.ndarray):
         return {"b": bool, "i": int, "u": int}.get(value.dtype.kind, float)
     if isinstance(value, list | tuple):
-        return max(map(_array_kind, value), key=KINDS.index, default=float)
+        return max(map(array_kind, value), key=KINDS.index, default=float)
     return float if isinstance(value, Signal) and value.kind is int else kind_of(value)
 
 
@@ -83,7 +84,7 @@ def _typed(result: Any, operands: Any, *, gives_conditions: bool = False) -> Any
     """An array that is made of conditions or integers stays one."""
     if not (isinstance(result, np.ndarray) and result.dtype == object and result.ndim):
         return result
-    widest = bool if gives_conditions else _array_kind(operands)
+    widest = bool if gives_conditions else array_kind(operands)
     is_kept = widest is not float and all(kind_of(element) is widest for element in np.asarray(result).flat)
     return result.view(ARRAYS[widest]) if is_kept else result
 
@@ -94,7 +95,7 @@ def _function(_: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
             f"numpy.linalg.{function.__name__} cannot be traced; use solve, or the Python back end's Algorithm"
         )
     result = FUNCTIONS.get(function, function._implementation)(*args, **kwargs)
-    return as_signals(_typed(result, args[:1]) if function in JOINERS else result)
+    return as_signals(_typed(result, args[1:] if function is np.where else args[:1]))
 
 
 class Signal:
@@ -128,6 +129,9 @@ class Signal:
     __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
     __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
     __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
 
     def __round__(self, digits: int = 0) -> Any:
         return np.rint(self * 10.0**digits) / 10.0**digits if digits else np.rint(self)
@@ -220,6 +224,9 @@ class SignalArray(np.ndarray[Any, Any]):
 
 class Conditions(SignalArray):
     kind = bool
+
+    def dot(self, other: Any, *_: Any, **__: Any) -> Any:
+        return np.dot(self, other)
 
     def _coerce(self, element: Any) -> Any:
         return element if kind_of(element) is bool else element != 0

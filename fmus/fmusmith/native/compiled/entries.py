@@ -154,7 +154,7 @@ def _entry(method: AlgorithmMethod) -> Any:
     for code in (code for code in found.codes if "super" in code.co_names):
         raise InputError(f"{place_of(code)}: super() does not compile; name the class, as in Base.{code.co_name}(self)")
     scope = {"new": structref.new, "Self": _self_type(part), "method": jit(function), "np": np}
-    scope |= {"cast": _cast, "text": _text, "put_back": _put_back}
+    scope |= {"cast": _cast, "text": _text, "put_back": _put_back, "as_variable": library.as_variable}
     loads, stores = ["self = new(Self)", "self.time = time"], []
     for name, variable in part.variables.items():
         if name not in found.loaded | found.stored:
@@ -167,7 +167,7 @@ def _entry(method: AlgorithmMethod) -> Any:
             load, store = f"text({view})", ""
         elif variable.shape:
             conversion = "" if stored_as is DTYPES[variable.kind] else f".astype(type_{name})"
-            load, store = view + conversion, f"put_back({view}, {field})"
+            load, store = f"as_variable({view}{conversion})", f"put_back({view}, {field})"
         elif variable.enumeration:
             load, store = f"cast(np.int64({slot}), {field})", f"{slot} = {field}.value"
         else:

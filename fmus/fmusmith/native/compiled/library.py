@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 import numba
 import numpy as np
-from numba.core import errors, types
-from numba.extending import overload
+from numba.core import cgutils, errors, types
+from numba.extending import intrinsic, overload
 
 from fmusmith.math import arrays, elementary, lookup, quantities
 from fmusmith.native.compiled.lowering import REFUSAL
@@ -36,6 +36,10 @@ def _is_sequence(kind: Any) -> bool:
     return isinstance(kind, types.List | types.BaseTuple)
 
 
+def _holds(kind: Any, *elements: Any) -> bool:
+    return isinstance(getattr(kind, "dtype", kind), elements)
+
+
 def _is_left_out(kind: Any) -> bool:
     return kind is None or isinstance(kind, types.Omitted | types.NoneType)
 
@@ -63,7 +67,7 @@ def lift(value: Any) -> Function:
 @by_types
 def _flat(piece: Any) -> Function:
     if isinstance(piece, types.Number | types.Boolean):
-        return lambda piece: np.full(1, float(piece))
+        return lambda piece: np.full(1, 1.0 * piece)
     return lambda piece: array(piece).ravel()
 
 
@@ -107,8 +111,22 @@ def _product(a: Any, b: Any) -> Any:
 
 @by_types
 def matmul(a: Any, b: Any) -> Function:
+    if _holds(a, types.Boolean) and _holds(b, types.Boolean):
+        return lambda a, b: _real_matmul(a, b) != 0
+    if _holds(a, types.Integer, types.Boolean) and _holds(b, types.Integer, types.Boolean):
+        return lambda a, b: _whole(_real_matmul(a, b))
+    return lambda a, b: _real_matmul(a, b)
+
+
+@by_types
+def _whole(value: Any) -> Function:
+    return (lambda value: value.astype(np.int64)) if isinstance(value, types.Array) else lambda value: int(value)
+
+
+@by_types
+def _real_matmul(a: Any, b: Any) -> Function:
     if _is_sequence(a) or _is_sequence(b):
-        return lambda a, b: matmul(array(a), array(b))
+        return lambda a, b: _real_matmul(array(a), array(b))
     products: dict[tuple[int, int], Function] = {
         (2, 2): lambda a, b: _product(a, b),
         (2, 1): lambda a, b: _product(a, b[:, None]).reshape(len(a)),
@@ -190,6 +208,46 @@ def norm(values: Any, ord: Any = None, axis: Any = None) -> Function:
     return of_all if _is_left_out(axis) else lambda values, ord=None, axis=None: np.sqrt((lift(values) ** 2).sum(axis))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def as_variable(typing_context: Any, values: Any) -> Any:
+    """Marks the array of a variable in its `parent`, which views inherit and copies do not, and nothing else uses."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        marked = context.make_array(values)(context, builder, arguments[0])
+        marked.parent = builder.inttoptr(cgutils.intp_t(1), marked.parent.type)
+        context.nrt.incref(builder, values, arguments[0])
+        return marked._getvalue()
+
+    return values(values), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _is_variable(typing_context: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.is_not_null(builder, context.make_array(values)(context, builder, arguments[0]).parent)
+
+    return types.boolean(values), generate
+
+
+@by_types
+def check_store(target: Any, value: Any) -> Function:
+    """Before `target[...] = value`, which would truncate a real."""
+
+    def of_integers(target: Any, value: Any) -> None:
+        if _is_variable(target) and np.any(np.floor(lift(value)) != lift(value)):
+            raise ValueError("an integer is assigned a real value; declare it with 0.0, or use int()")
+
+    def of_booleans(target: Any, value: Any) -> None:
+        if _is_variable(target) and np.any((lift(value) != 0) & (lift(value) != 1)):
+            raise ValueError("a Boolean is assigned a real; assign it a condition, such as x > 0")
+
+    kinds = value if isinstance(value, types.BaseTuple) else [value]
+    is_real = any(_holds(kind, types.Float) for kind in kinds)
+    if not (is_real and isinstance(target, types.Array) and _holds(target, types.Integer, types.Boolean)):
+        return lambda target, value: None
+    return of_integers if _holds(target, types.Integer) else of_booleans
+
+
 @by_types
 def assign(old: Any, value: Any) -> Function:
     """The value that `self.name = value` leaves: an array is copied, so that earlier references keep the old one."""
@@ -197,7 +255,7 @@ def assign(old: Any, value: Any) -> Function:
     def filled(old: Any, value: Any) -> Any:
         new = np.empty(old.shape, old.dtype)
         new.fill(value)
-        return new
+        return as_variable(new)
 
     def copied(old: Any, value: Any) -> Any:
         if value.shape != old.shape:
@@ -206,7 +264,7 @@ def assign(old: Any, value: Any) -> Function:
             return old
         new = np.empty(old.shape, old.dtype)
         _copy(new.reshape(new.size), value)
-        return new
+        return as_variable(new)
 
     def whole(old: Any, value: Any) -> Any:
         if value != np.floor(value):
@@ -246,6 +304,8 @@ def unaliased(target: Any, value: Any) -> Function:
         distance = abs(np.int64(target.ctypes.data) - np.int64(value.ctypes.data))
         return value.copy() if distance <= _extent(target) + _extent(value) else value
 
+    if isinstance(target, types.Array) and _holds(target, types.Integer, types.Boolean) and _holds(value, types.Float):
+        refuse("an array of integers cannot take reals in place; declare it with 0.0, or use astype(np.int64)")
     is_pair = isinstance(target, types.Array) and isinstance(value, types.Array) and value.mutable
     return apart if is_pair else lambda target, value: value
 
@@ -280,6 +340,19 @@ def hstack(pieces: Any) -> Function:
     return (lambda pieces: np.hstack(pieces)) if are_arrays else lambda pieces: concatenate(pieces)
 
 
+@by_types
+def absolute(value: Any) -> Function:
+    return (lambda value: np.abs(value)) if isinstance(value, types.Array) else lambda value: abs(value)
+
+
+@by_types
+def fmod(a: Any, b: Any) -> Function:
+    """Numba's own takes integers for unsigned."""
+    if _holds(a, types.Integer) and _holds(b, types.Integer):
+        return lambda a, b: np.sign(a) * (np.abs(a) % np.abs(b))
+    return lambda a, b: np.fmod(a, b)
+
+
 @compiled
 def diag(values: Any, k: int = 0) -> Any:
     return np.diag(lift(values), k)
@@ -299,6 +372,8 @@ TWINS: list[tuple[Any, Any]] = [
     (quantities.with_unit, compiled(lambda value, unit: value)),
     (in_unit_of, compiled(lambda values, result: result)),
     (np.where, where),
+    (abs, absolute),
+    (np.fmod, fmod),
     (np.hstack, hstack),
     (np.diag, diag),
     (np.clip, elementary.clip),

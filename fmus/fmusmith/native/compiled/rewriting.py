@@ -50,9 +50,10 @@ class Rewrite(compiler_machinery.FunctionPass):  # type: ignore[misc]
 
 class _Rewriter:
     def __init__(self) -> None:
-        # By variable: the global that it holds, the object whose `.dot` it is, or the list display that makes it.
+        # By variable: the global that it holds, the object whose method it is, or the list display that makes it.
         self.known: dict[str, Any] = {}
         self.dots: dict[str, Any] = {}
+        self.fills: dict[str, Any] = {}
         self.lists: dict[str, Any] = {}
 
     def rewritten(self, statement: Any, scope: Any) -> list[Any]:
@@ -61,9 +62,13 @@ class _Rewriter:
         if isinstance(statement, ir.SetAttr):
             old = self.temporary(ir.Expr.getattr(statement.target, statement.attr, self.loc))
             statement.value = self.temporary(self.call(library.assign, old, statement.value))
+        elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            self.temporary(self.call(library.check_store, statement.target, statement.value))
         elif isinstance(statement, ir.Assign):
             value, target = statement.value, statement.target.name
             operation = value.op if isinstance(value, ir.Expr) else None
+            if operation == "getattr" and value.attr == "fill" and value.value.name not in ("self", *self.known):
+                self.fills[target] = value.value
             if operation == "getattr" and value.attr == "dot" and value.value.name not in ("self", *self.known):
                 self.dots[target] = value.value
                 return []
@@ -117,6 +122,8 @@ class _Rewriter:
     def function_call(self, value: Any) -> Any:
         if value.func.name in self.dots:
             return self.call(library.matmul, self.dots[value.func.name], *value.args)
+        if value.func.name in self.fills and value.args:
+            self.temporary(self.call(library.check_store, self.fills[value.func.name], value.args[0]))
         is_joiner = any(self.known.get(value.func.name) is joiner for joiner in library.JOINERS)
         if is_joiner and value.args and value.args[0].name in self.lists:
             self.lists[value.args[0].name].op = "build_tuple"
