@@ -379,7 +379,9 @@ def test_one_element_of_a_hidden_array_can_be_set():
     assert list(Fmu(Pair, **{"x[2, 1]": 5}).start()["y"]) == [1, 1, 5, 1]
 
 
-@pytest.mark.parametrize("collect", [list, tuple, lambda parts: dict(zip("ab", parts)), lambda parts: [list(parts)]])
+@pytest.mark.parametrize(
+    "collect", [lambda parts: [*parts, 1], lambda parts: dict(zip("ab", parts)), lambda parts: [list(parts)]]
+)
 def test_a_collection_of_parts_is_refused_with_the_remedy(collect):
     class Wheel(Model):
         pass
@@ -387,5 +389,5 @@ def test_a_collection_of_parts_is_refused_with_the_remedy(collect):
     class Cart(Model):
         wheels = collect(Wheel() for _ in range(2))
 
-    with pytest.raises(InputError, match=r"Cart.wheels is a \w+ of parts, .* write wheels_1 = Wheel\(\)"):
+    with pytest.raises(InputError, match=r"Cart.wheels is a \w+ with parts in it; .* wheels = \[Wheel\(\)"):
         simulate(Cart, 1)

@@ -5,6 +5,7 @@ import pytest
 
 from fmusmith import Algorithm, Input, InputError, Model, Output, Parameter, State, every, simulate
 from fmusmith.math import clip, interp, maximum, radians, sin, where, with_unit
+from fmusmith_harness import Scenario
 from support import Fmu
 
 UNITS = {"deg": 30, "rad": 0.5, "mm": 250, "m": 2, "degC": 20, "degF": 50, "K": 300, "rpm": 60, "V": 3, "dB": 6}
@@ -142,3 +143,23 @@ def test_a_parameter_of_another_dimension_cannot_be_shared():
 
     with pytest.raises(InputError, match="part.length is in m and mass in kg"):
         simulate(Whole, 1)
+
+
+class Rack(Model):
+    shelves = (Metres(),) * 3
+    offset = Input(100.0, "mm")
+
+    def equations(self):
+        for number, shelf in enumerate(self.shelves):
+            shelf.u = with_unit(number * self.offset, "mm")
+
+
+def test_a_list_of_models_is_a_list_of_parts(backend):
+    class Shorter(Rack):
+        shelves = (Metres(length=0.5), Metres())
+
+    components = {"a": {"model": Rack, "parameters": {"shelves[2].length": 2}}, "b": Shorter}
+    result = Scenario(stop=1, step=1, backend=backend, components=components).run()
+    assert [result[f"a.shelves[{n}].y"][0, 0] for n in (1, 2, 3)] == pytest.approx([1, 2.1, 1.2])
+    assert [result[f"b.shelves[{n}].y[4]"][0] for n in (1, 2)] == pytest.approx([0.5, 1.1])
+    assert list(simulate(Shorter, 1, 1).signals) == [f"shelves[{n}].{name}" for n in (1, 2) for name in "uy"]

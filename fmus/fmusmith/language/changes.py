@@ -33,7 +33,7 @@ def may_change(found: Reach, name: str, declared: Container[str]) -> bool:
 def _calls_only_read(found: Reach, instructions: list[dis.Instruction], declared: Container[str]) -> bool:
     """Whether nothing can be called but built-in functions and those of NumPy that do not work in place."""
     has_objects = any(
-        first.opname == "IMPORT_NAME" or (first.argval == "self" and second.argval not in declared)
+        first.opname == "IMPORT_NAME" or (_names(first)[-1:] == ("self",) and second.argval not in declared)
         for first, second in pairwise(instructions)
     )
     is_plain = all(
@@ -41,6 +41,11 @@ def _calls_only_read(found: Reach, instructions: list[dis.Instruction], declared
     )
     works_in_place = IN_PLACE & found.loaded or "'out'" in repr(found.codes[0].co_consts)
     return len(found.codes) == 1 and is_plain and not (has_objects or works_in_place)
+
+
+def _names(instruction: dis.Instruction) -> tuple[str, ...]:
+    """From Python 3.13 on, one instruction may store or load two locals."""
+    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
 class _Uses:
@@ -52,8 +57,7 @@ class _Uses:
 
     def only_read(self, load: str, name: str) -> bool:
         for index, each in enumerate(self.instructions):
-            # From Python 3.13 on, one instruction may load two locals.
-            names = each.argval if isinstance(each.argval, tuple) else (each.argval,)
+            names = _names(each)[1:] if each.opname.startswith("STORE_") else _names(each)
             if load in each.opname and name in names and not self._is_read(index, above=names[::-1].index(name)):
                 return False
         return True
@@ -62,6 +66,8 @@ class _Uses:
         """Follows the loaded value, counting the values `above` it on the stack, to the instruction that takes it."""
         for each in self.instructions[load + 1 :]:
             operation, effect = each.opname, dis.stack_effect(each.opcode, each.arg)
+            if operation.startswith("STORE_FAST") and above == 0:
+                return self._is_alias_read(_names(each)[0])
             if operation.startswith(SHUFFLERS):
                 return operation.startswith("POP_JUMP") and above == 0
             above += effect
@@ -72,13 +78,14 @@ class _Uses:
                 continue
             if operation in self.passers:
                 above = 0
-            elif operation == "STORE_FAST":
-                is_new = each.argval not in self.aliases
-                self.aliases.add(each.argval)
-                return not is_new or self.only_read("LOAD_FAST", each.argval)
             else:
                 return self._reads(each, above)
         return False
+
+    def _is_alias_read(self, alias: str) -> bool:
+        is_new = alias not in self.aliases
+        self.aliases.add(alias)
+        return not is_new or self.only_read("LOAD_FAST", alias)
 
     def _reads(self, instruction: dis.Instruction, above: int) -> bool:
         """`above` is -1 if the value was the deepest of the operands of a store, which is what is stored."""

@@ -1,6 +1,7 @@
 """The two base classes of models."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from fmusmith.errors import MisuseError, suggest
@@ -34,6 +35,22 @@ class Model:
 
     def __init__(self, /, **settings: Any) -> None:
         vars(self)["_settings"] = settings
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Each model in a list becomes a part, named as FMI names an element."""
+        super().__init_subclass__(**keywords)
+        for name, member in list(vars(cls).items()):
+            replaced = next((vars(base)[name] for base in cls.__mro__[1:] if name in vars(base)), None)
+            for part_name in replaced.part_names if isinstance(replaced, _PartList) else ():
+                setattr(cls, part_name, None)
+            # A tuple of one is a stray comma.
+            is_list = isinstance(member, list) or (isinstance(member, tuple) and len(member) > 1)
+            if is_list and member and all(isinstance(each, Model) for each in member):
+                parts = {f"{name}[{number}]": type(each)(**each._settings) for number, each in enumerate(member, 1)}
+                for part_name, part in parts.items():
+                    part.__set_name__(cls, part_name)
+                    setattr(cls, part_name, part)
+                setattr(cls, name, _PartList(tuple(parts)))
 
     def equations(self) -> None:
         """States the derivatives and the outputs that hold at all times."""
@@ -84,6 +101,14 @@ class Model:
             if name == "_scope":
                 raise MisuseError("variables have values only inside a model's methods; use fmusmith.simulate")
             raise AttributeError(undeclared(type(self), name))
+
+
+@dataclass(frozen=True)
+class _PartList:
+    part_names: tuple[str, ...]
+
+    def __get__(self, whole: Model | None, owner: type) -> Any:
+        return self if whole is None else [getattr(whole, name) for name in self.part_names]
 
 
 class Algorithm(Model):

@@ -69,7 +69,8 @@ def flatten(model: Model, prefix: str = "", whole: Part | None = None) -> Part:
     declared = {name: member for name, member in members.items() if isinstance(member, Declaration)}
     quantities = {name: member for name, member in declared.items() if isinstance(member, Quantity)}
     for name in settings:
-        if (head := re.split(r"[.\[]", name)[0]) not in declared and not isinstance(members.get(head), Model):
+        head = re.split(r"[.\[]", name)[0]
+        if head not in declared and not isinstance(members.get(name.partition(".")[0]), Model):
             raise InputError(f'{cls.__name__} has no variable or option "{name}"; {suggest(head, declared)}')
     part.options = _options(cls, declared, settings)
     for name, member in members.items():
@@ -134,8 +135,8 @@ def _check_collection(cls: type, name: str, collection: Any) -> None:
         if isinstance(element, Model):
             part = f"{type(element).__name__}()"
             raise InputError(
-                f"{cls.__name__}.{name} is a {kind} of parts, and each part needs a name of its own; "
-                f"write {name}_1 = {part}, {name}_2 = {part}, and loop over [self.{name}_1, self.{name}_2] in a method"
+                f"{cls.__name__}.{name} is a {kind} with parts in it; "
+                f"write one flat list of parts alone, as in {name} = [{part}, {part}]"
                 if not _is_slip(collection)
                 else f"{cls.__name__}.{name} is a tuple; remove the comma after {part}"
             )

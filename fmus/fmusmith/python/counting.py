@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -42,6 +43,14 @@ class _Inverted:
         return np.bool_(value) if type(value) is bool else value
 
 
+def _gives_number(instruction: Any) -> bool:
+    """Most sums, such as `i + 1`, can then keep their speed."""
+    name = instruction.name if isinstance(instruction, Instr) else ""
+    if name == "BINARY_OP":
+        return instruction.arg in (*SUMS, BinaryOp.TRUE_DIVIDE)
+    return name == "LOAD_CONST" and type(instruction.arg) in (int, float)
+
+
 def _preparation(instruction: Instr) -> list[Instr]:
     def through(subscripted: Any) -> list[Instr]:
         return [Instr("LOAD_CONST", subscripted), Instr("SWAP", 2), Instr("BINARY_SUBSCR")]
@@ -56,11 +65,12 @@ def _preparation(instruction: Instr) -> list[Instr]:
 @lru_cache(maxsize=4096)
 def _rewritten(code: CodeType, filename: str) -> CodeType:
     """Code objects compare equal whatever their file, so its name is part of the cache's key."""
-    program, instructions = Bytecode.from_code(code), []
-    for instruction in program:
-        if isinstance(instruction, Instr):
-            if isinstance(instruction.arg, CodeType):
-                instruction.arg = _rewritten(instruction.arg, filename)
+    program = Bytecode.from_code(code)
+    instructions: list[Any] = []
+    for previous, instruction in pairwise([None, *program]):
+        if isinstance(instruction, Instr) and isinstance(instruction.arg, CodeType):
+            instruction.arg = _rewritten(instruction.arg, filename)
+        if isinstance(instruction, Instr) and not _gives_number(previous):
             for added in _preparation(instruction):
                 added.location = instruction.location
                 instructions.append(added)

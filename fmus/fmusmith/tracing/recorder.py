@@ -154,7 +154,7 @@ class Recorder:
             self.values[variable] = elements[0]
             return
         array = ARRAYS[SIGNAL_KINDS.get(variable.kind, int)](variable.shape, dtype=object)
-        array.flat = np.fromiter(elements, dtype=object, count=variable.size)
+        array.flat[:] = np.fromiter(elements, dtype=object, count=variable.size)
         array.admit = partial(self._admit, variable)
         self.values[variable] = array
 

@@ -16,6 +16,7 @@ TRACING = ContextVar("tracing", default=False)
 UFUNCS: dict[Any, Callable[..., Any]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 CONDITIONS: set[Any] = set()
+ON_CONDITIONS: dict[Any, Any] = {np.add: np.logical_or, np.multiply: np.logical_and}
 KINDS = (bool, int, float)
 
 
@@ -36,7 +37,7 @@ def _dispatch(_: Any, ufunc: np.ufunc, method: str, /, *operands: Any, out: Any 
     are_conditions = not is_operator and all(array_kind(each) is bool for each in operands)
     if are_conditions and method == "__call__":
         # NumPy adds conditions as `or`. With `+`, single ones count, as in Python.
-        ufunc = {np.add: np.logical_or, np.multiply: np.logical_and}.get(ufunc, ufunc)
+        ufunc = ON_CONDITIONS.get(ufunc, ufunc)
     if ufunc is np.matmul:
         result = as_signals(np.matmul(*arrays)) != 0 if are_conditions else np.matmul(*arrays)
     elif ufunc in UFUNCS:
