@@ -136,6 +136,32 @@ def test_elements_slices_samples_and_shared_parameters_convert_through_nested_pa
     assert float(fmu.variables["length"][0].max) == pytest.approx(2000)
 
 
+def test_a_controller_in_kelvin_holds_a_block_in_celsius_at_its_target():
+    class Block(Model):
+        power = Input(0.0, "W")
+        temperature = State(20.0, "degC")
+
+        def equations(self):
+            self.der(self.temperature, self.power - 2 * (self.temperature - 20))
+
+    class Controller(Model):
+        temperature = Input(0.0, "K")
+        power = State(0.0, "kW")
+
+        def equations(self):
+            self.der(self.power, 0.001 * (333.15 - self.temperature))
+
+    class Loop(Model):
+        block = Block()
+        controller = Controller()
+
+        def equations(self):
+            self.controller.temperature = self.block.temperature
+            self.block.power = self.controller.power
+
+    assert simulate(Loop, 40, 40)["block.temperature"][-1] == pytest.approx(60, abs=1e-3)
+
+
 def test_a_parameter_of_another_dimension_cannot_be_shared():
     class Whole(Model):
         mass = Parameter(1.0, "kg")

@@ -199,6 +199,7 @@ FUNCTIONS.update(
         np.empty_like: lambda like, dtype=None: _full_like(like, 0, dtype),
         np.ones_like: lambda like, dtype=None: _full_like(like, 1, dtype),
         np.dot: _dot,
+        np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
         np.diff: _diff,
         np.nan_to_num: _nan_to_num,
         np.linalg.norm: _norm,
