@@ -13,6 +13,7 @@ from fmusmith import InputError
 from fmusmith_harness import Scenario, sweep
 from fmusmith_harness.spec import Sweep
 from fmusmith_harness.sweeps.cases import list_cases
+from fmusmith_models.blocks import Sine
 from specimens import Lag
 from support import COMMAND, command, wait_until
 
@@ -71,6 +72,12 @@ def test_a_sweep_or_a_run_that_the_disk_cannot_hold_is_refused(decay, tmp_path, 
 def test_the_envelopes_span_the_longest_case(decay):
     result = sweep(decay, grid={"stop": [1, 3]}, jobs=1)
     assert result.times[-1] == 3 and result.lowest[0, -1] == pytest.approx(math.exp(-3))
+
+
+def test_the_envelopes_hold_an_oscillation_that_is_faster_than_their_times():
+    hum = Scenario(stop=19.9, step=0.005, components={"hum": Sine(frequency=50.0)})
+    result = sweep(hum, grid={"hum.amplitude": [1, 2]}, jobs=1)
+    assert result.lowest == pytest.approx(-2) and result.highest == pytest.approx(2)
 
 
 def test_a_resumed_sweep_sees_an_edited_table(decay, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.results.ownership import JOURNAL
 from fmusmith_harness.sweeps.cases import Case
-from fmusmith_harness.sweeps.workers import TRACE_POINTS, Traces
+from fmusmith_harness.sweeps.traces import LAYERS, TRACE_POINTS, Traces
 
 
 class Journal:
@@ -32,7 +32,8 @@ class Journal:
                 with suppress(ValueError, KeyError, TypeError):
                     entry = json.loads(line)
                     verdicts = [Verdict(**verdict) for verdict in entry["verdicts"]]
-                    traces = np.frombuffer(base64.b64decode(entry["traces"]), np.float32).reshape(-1, TRACE_POINTS)
+                    traces = np.frombuffer(base64.b64decode(entry["traces"]), np.float32)
+                    traces = traces.reshape(len(LAYERS), -1, TRACE_POINTS)
                     number = wanted.pop(entry["key"])
                     yield Case(number, cases[number - 1], verdicts, None, entry["time"]), traces
         if len(wanted) == len(keys):

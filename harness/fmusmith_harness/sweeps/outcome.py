@@ -20,7 +20,7 @@ from fmusmith_harness.results.ownership import PAGE, REPORT, SWEEP_RECORD, SWEEP
 from fmusmith_harness.results.plots import COLORS
 from fmusmith_harness.spec import TypedPath
 from fmusmith_harness.sweeps.cases import Case
-from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Traces
+from fmusmith_harness.sweeps.traces import GREATEST, LEAST, MOST_TRACES, TRACE_POINTS, VALUE, Traces
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,10 +49,11 @@ class SweepResult:
 
     def add(self, case: Case, traces: Traces | None) -> None:
         self.cases.append(case)
-        if traces is None or case.failure or traces.shape != self.lowest.shape:
+        if traces is None or case.failure or traces[VALUE].shape != self.lowest.shape:
             return
-        self.lowest, self.highest = np.fmin(self.lowest, traces), np.fmax(self.highest, traces)
-        self._sample += [traces] * (case.number <= PERCENTILE_CASES)
+        self.lowest, self.highest = np.fmin(self.lowest, traces[LEAST]), np.fmax(self.highest, traces[GREATEST])
+        if case.number <= PERCENTILE_CASES:
+            self._sample.append(traces)
         for verdict in case.verdicts:
             entry = (badness(verdict), -case.number, traces)
             self._worst[verdict.name] = max(self._worst.get(verdict.name, entry), entry, key=lambda e: e[:2])
@@ -142,13 +143,13 @@ class SweepResult:
 
     def _envelope(self, line: int) -> Chart:
         times = self.times
-        sample = np.array([traces[line] for traces in self._sample], float)
+        sample = np.array([traces[VALUE, line] for traces in self._sample], float)
         # Only cases that end early need the one that skips NaN, which is far slower.
         percentile: Any = np.nanpercentile if np.isnan(sample).any() else np.percentile
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             low, median, high = percentile(sample, (5, 50, 95), axis=0)
         every = Band(times, self.lowest[line].astype(float), self.highest[line].astype(float), COLORS[0], 0.15)
-        worst = {-number: traces[line].astype(float) for _, number, traces in self._worst.values()}
+        worst = {-number: traces[VALUE, line].astype(float) for _, number, traces in self._worst.values()}
         lines = [Line(times, median, COLORS[0], "median")]
         lines += [Line(times, worst[n], color, f"case {n}", "dashed") for color, n in zip(COLORS[1:4], worst)]
         title, unit = self.lines[line]

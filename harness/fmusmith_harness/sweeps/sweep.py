@@ -31,7 +31,8 @@ from fmusmith_harness.sweeps.cases import Case, list_cases
 from fmusmith_harness.sweeps.journal import Journal
 from fmusmith_harness.sweeps.outcome import FILES, SweepResult
 from fmusmith_harness.sweeps.pools import Pool, cluster_pool, local_pool
-from fmusmith_harness.sweeps.workers import MOST_TRACES, TRACE_POINTS, Batch
+from fmusmith_harness.sweeps.traces import LAYERS, MOST_TRACES, TRACE_POINTS
+from fmusmith_harness.sweeps.workers import Batch
 
 # Sending a batch takes about a millisecond.
 SHORTEST_BATCH_SECONDS = 0.005
@@ -142,7 +143,7 @@ class _Planner:
 
     def _plan(self, structure: dict[str, Any]) -> Plan:
         plan = make_plan(self.scenario.changed(structure), self.workshop)
-        plan.stride = max(plan.steps // (2 * TRACE_POINTS), 1)
+        plan.stride = 1
         return plan
 
     def split(self, case: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -193,7 +194,7 @@ def _resume(
         for case, traces in journal.read(planner.settings, keys):
             result.add(case, traces)
         # Base64 takes four characters for three bytes.
-        needed = (result.count - len(result.cases)) * result.lowest.nbytes * 4 // 3
+        needed = (result.count - len(result.cases)) * len(LAYERS) * result.lowest.nbytes * 4 // 3
         check_space({output.path: needed}, f"{journal.path}: the journal", "take fewer cases, or fewer plots")
 
     def append(finished: list[Any]) -> None:

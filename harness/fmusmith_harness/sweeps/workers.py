@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fmusmith.errors import InputError
 from fmusmith.scratch import Scratch
 from fmusmith_harness.expressions import Block
@@ -23,12 +20,9 @@ from fmusmith_harness.master.protocol import CASE
 from fmusmith_harness.master.run import Run, extract_members
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.sweeps.cases import Case
+from fmusmith_harness.sweeps.traces import Tracer, Traces
 
 DEFAULT_TIMEOUT = 600.0
-TRACE_POINTS = 200
-MOST_TRACES = 12
-# One row for each drawn signal, at TRACE_POINTS even times; NaN after the case has ended.
-Traces = NDArray[np.float32]
 Outcome = tuple[Case, Traces | None]
 
 
@@ -69,17 +63,15 @@ class CaseRunner:
         except InputError as error:
             case.failure = str(error)
             return case, None
-        kept: list[Block] = []
-        run = Run(plan, Host(self.engine), self.folder, lambda rows: kept.append(rows.copy()), self.board)
+        tracer = Tracer(plan.drawn, self.times)
+        run = Run(plan, Host(self.engine), self.folder, tracer.add, self.board)
         while run.advance():
             pass
-        case.verdicts, case.failure, traces = run.verdicts, run.failure, None
-        if kept and len(rows := np.concatenate(kept)):
-            case.time = float(rows[-1, 0])
-            columns = [column for expression in plan.drawn for column in expression(rows).T][:MOST_TRACES]
-            with np.errstate(all="ignore"):
-                traces = np.array([np.interp(self.times, rows[:, 0], c, right=math.nan) for c in columns], np.float32)
-        return case, traces
+        case.verdicts, case.failure = run.verdicts, run.failure
+        if tracer.last_row is None:
+            return case, None
+        case.time = float(tracer.last_row[0])
+        return case, tracer.traces
 
 
 class _Supervisor:
