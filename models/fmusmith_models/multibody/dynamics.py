@@ -34,6 +34,10 @@ PENALTY = 1e6
 PASSES = 4
 # Where a pass leaves this share of some motion's error, the constraints are about to lose their hold on it.
 SLACK = 0.01
+CHANGE_POINT = (
+    "is at a singular position, from which the mechanism could go on in two ways; "
+    "change the sizes, or keep the motion away from it"
+)
 
 
 class Equations:
@@ -147,6 +151,8 @@ def _solve_reduced(e: Equations) -> None:
             ratios, reach = abs(basis[i, given]), abs(e.A).sum(axis=0)
             is_regular = (ratios < SINGULAR_RATIO) & (ratios * reach[i] <= DEAD_CENTRE * reach[given])
             e.requirements.append((np.all(is_regular), message))
+        if e.mechanism.loops:
+            _require_one_branch(e)
         if dependent.is_redundant:
             e.require_consistent("give rate= to as many joints as the mechanism has freedoms, or to all")
     if e.free:
@@ -158,6 +164,20 @@ def _solve_reduced(e: Equations) -> None:
         e.require_mass(factors)
         u_dot = u_dot - basis @ factors.solve(basis.T @ r)
     e.solved_u_dot = u_dot
+
+
+def _require_one_branch(e: Equations) -> None:
+    """At a change point the dependent speeds stay finite, but their columns of the constraints become dependent.
+
+    A pivot then dips to zero as a parabola does, which the solver cannot stride over unseen.
+    """
+    A = e.A[:, e.dependent]
+    kinds = [e.mechanism.joints[e.speeds[i].joint].layout.kind for i in e.dependent]
+    # A slider's column is the same at any size of the mechanism, so the others tell the size.
+    turning = [column for column, kind in enumerate(kinds) if kind != "prismatic"]
+    factors = Symmetric((A.T * weights(e.constraints, A[:, turning])) @ A)
+    for i, pivot, scale in zip(e.dependent, factors.pivots, factors.scales):
+        e.requirements.append((pivot > scale / DEAD_CENTRE**2, f'joint "{e.speeds[i].joint}" {CHANGE_POINT}'))
 
 
 def weights(constraints: list[Constraint], matrix: Matrix) -> Vector:
@@ -193,14 +213,12 @@ def _solve_augmented(e: Equations) -> None:
 def _require_regular(e: Equations, M: Matrix, A: Matrix, factors: Symmetric) -> None:
     """A pass keeps a free motion whole and removes a forbidden one. Only near a singular position, where a linkage
     could go on in two ways, is there a motion that it half removes, and that a second pass therefore changes.
+
+    That zone is narrow. The solver finds it by a pivot in `require_mass`, which dips there as a parabola does.
     """
     once = factors.solve(M @ np.cos(np.arange(1, len(M) + 1) ** 2))
     change = once - factors.solve(M @ once)
     blame = abs(A @ change)
     is_regular, worst = change @ change < SLACK**2, np.max(blame)
     for constraint, share in zip(e.constraints, blame):
-        message = (
-            f"{constraint.owner} is at a singular position, from which the mechanism could go on in two ways; "
-            "change the sizes, or keep the motion away from it"
-        )
-        e.requirements.append((is_regular | (share < worst), message))
+        e.requirements.append((is_regular | (share < worst), f"{constraint.owner} {CHANGE_POINT}"))

@@ -1,16 +1,17 @@
 """The base class of models that are mechanisms."""
 
+from collections.abc import Iterator
 from numbers import Real
 
 import numpy as np
 
-from fmusmith import InputError, Model, State
+from fmusmith import Input, InputError, Model, Output, State
 from fmusmith.errors import MisuseError
-from fmusmith.math import array, substitute
+from fmusmith.math import Scalar, array, substitute
 from fmusmith_models.multibody.assembly import assembled
 from fmusmith_models.multibody.mechanism import Mechanism
 from fmusmith_models.multibody.motion import Motion
-from fmusmith_models.multibody.soundness import demands, refuse_moving_mounts
+from fmusmith_models.multibody.soundness import demands, refuse_hidden_motion
 
 
 class Multibody(Model):
@@ -25,8 +26,7 @@ class Multibody(Model):
     def move(self) -> Motion:
         """States the derivatives of the joints' states and what the mechanism requires."""
         motion = Motion(described(self))
-        derivatives = motion.derivatives()
-        for joint, state, rate in derivatives:
+        for joint, state, rate in motion.derivatives():
             try:
                 self.der(state, rate)
             except MisuseError:
@@ -34,7 +34,7 @@ class Multibody(Model):
                     f'joint "{joint}": position= and rate= take States that nothing else drives; '
                     "to prescribe its motion, give acceleration= too"
                 ) from None
-        refuse_moving_mounts(motion.mechanism, self.time, [state for _, state, _ in derivatives])
+        refuse_hidden_motion(motion.mechanism, array([self.time, *_varying(self)]))
         for holds, message in motion.requirements():
             self.require(holds, message)
         return motion
@@ -65,6 +65,17 @@ class Multibody(Model):
                 setattr(self, name, np.reshape(array([better.get(id(x), x) for x in old.flat]), old.shape))
         for holds, message in assembly.requirements:
             self.require(holds, message)
+
+
+def _varying(model: Model, *, is_part: bool = False) -> Iterator[Scalar]:
+    """The elements of its states and inputs, and of its parts' outputs."""
+    for name in dir(type(model)):
+        declared = getattr(type(model), name)
+        is_output = isinstance(declared, Output) or (isinstance(declared, State) and declared.output)
+        if is_output if is_part else isinstance(declared, State | Input):
+            yield from np.asarray(getattr(model, name), dtype=object).flat
+        elif isinstance(declared, Model):
+            yield from _varying(getattr(model, name), is_part=True)
 
 
 def described(model: Multibody) -> Mechanism:

@@ -14,6 +14,7 @@ from fmusmith_models.multibody.elements import Element
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, gathered
 from fmusmith_models.multibody.joints import LoopJoint, TreeJoint
 from fmusmith_models.multibody.mechanism import Mechanism, find
+from fmusmith_models.multibody.soundness import mass_demands
 
 
 class Pose(NamedTuple):
@@ -147,7 +148,8 @@ class Motion:
     def requirements(self) -> list[tuple[Any, str]]:
         """What must hold for the equations to be true, in the order in which a failure is best explained."""
         mechanism = self.mechanism
-        found = [demand for c in mechanism.contacts.values() for demand in c.surface.demands(c.radius)]
+        found = list(mass_demands(mechanism))
+        found += [demand for c in mechanism.contacts.values() for demand in c.surface.demands(c.radius)]
         for constraint in (c for c in mechanism.constraints if not vanishes(c.error)):
             message = f"{constraint.owner} is out of place; check the sizes, the start and any prescribed motion"
             found.append((abs(constraint.error) < BROKEN, message))

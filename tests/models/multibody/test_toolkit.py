@@ -5,10 +5,22 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
-from fmusmith import Input, InputError, Option, Output, Parameter, Probe, SimulationError, State, linearize, simulate
+from fmusmith import (
+    Input,
+    InputError,
+    Model,
+    Option,
+    Output,
+    Parameter,
+    Probe,
+    SimulationError,
+    State,
+    linearize,
+    simulate,
+)
 from fmusmith.math import array, concatenate, cos, jacobian, rotation_x, sin
 from fmusmith.tracing.assemble import assemble
-from fmusmith_models.multibody import Mechanism, Motion, Multibody, Plane, Scene, X, Y, Z, rod_inertia
+from fmusmith_models.multibody import Mechanism, Motion, Multibody, Plane, Profile, Scene, Tube, X, Y, Z, rod_inertia
 from fmusmith_models.rover import Rover
 from support import Fmu
 
@@ -113,6 +125,34 @@ def test_a_loop_does_not_drift_and_takes_a_massless_link():
 def test_a_parallelogram_stops_where_it_could_fold_either_way():
     linkage = Fmu(FourBar).start(lengths=[0.1, 0.3, 0.1, 0.3], angle=[1.0, -1.1, -2.0], rate=[30.0, 0.0, 0.0])
     assert 'joint "D" is at a singular position' in linkage.failure(lambda: linkage.step(0.001, 1000))
+
+
+@pytest.mark.parametrize("step", [0.0002])
+@pytest.mark.parametrize("drive", ["free", "reduced"])
+def test_no_step_jumps_a_change_point(drive, step):
+    """The parallelogram first lies flat at half a turn."""
+    sizes = {"lengths": [0.1, 0.3, 0.1, 0.3], "angle": [1.0, -1.1, -2.0], "rate": [30.0, 0.0, 0.0]}
+    linkage = Fmu(FourBar(drive=drive)).start(**sizes)
+    assert "could go on in two ways" in linkage.failure(lambda: linkage.step(step, round(2 / step)))
+    assert linkage["angle"][0] == pytest.approx(np.pi, abs=0.01)
+
+
+@pytest.mark.parametrize("size", [1e-5, 1e3])
+def test_a_slider_crank_with_one_rate_runs_at_any_size(size):
+    def describe(mechanism, q, u):
+        crank, rod = bar(mechanism, "crank", size), bar(mechanism, "rod", 3 * size)
+        slider, shoe = mechanism.body("slider", 1.0), mechanism.body("shoe", 0.0)
+        mechanism.revolute("main", mechanism.world, crank, Z, position=q[0], rate=u[0])
+        mechanism.revolute("big end", crank, rod, Z, at=[size, 0, 0], position=q[1])
+        mechanism.revolute("pin", rod, shoe, Z, at=[3 * size, 0, 0], position=q[2])
+        mechanism.prismatic("guide", mechanism.world, slider, X, position=q[3])
+        mechanism.weld("bolt", shoe, slider)
+
+    class Engine(described(describe, 4)):
+        rate = State([10.0])
+
+    crank, _, _, travel = simulate(Engine(position=[0, 0, 0, 4 * size]), 1.0, 0.25)["position"].T
+    assert travel / size == pytest.approx(np.cos(crank) + np.sqrt(9 - np.sin(crank) ** 2), rel=1e-4)
 
 
 def test_an_impossible_or_singular_mechanism_names_the_joint():
@@ -338,8 +378,8 @@ def test_the_start_has_the_derivatives_of_the_assembled_linkage():
     assert slope == pytest.approx((longer - shorter) / 2e-6, rel=1e-6)
 
 
-def hinged(mechanism, q, u, turn=None, mass=1.0, inertia=(1, 1, 1)):
-    leg = mechanism.body("leg", mass, inertia=inertia)
+def hinged(mechanism, q, u, turn=None, mass=1.0, inertia=(1, 1, 1), com=(0, 0, 0)):
+    leg = mechanism.body("leg", mass, com, inertia)
     return mechanism.revolute("hip", mechanism.world.fixed(rotation=turn), leg, Z, position=q[0], rate=u[0])
 
 
@@ -347,6 +387,10 @@ def hinged(mechanism, q, u, turn=None, mass=1.0, inertia=(1, 1, 1)):
     ("describe", "message"),
     [
         (lambda *given: hinged(*given, mass=-1.0), "negative mass"),
+        (lambda *given: hinged(*given, mass=-100.0, com=X), "negative mass"),
+        (lambda *given: hinged(*given, inertia=(1, 1, -5)), "negative moment"),
+        (lambda *given: hinged(*given, inertia=[[1, 2, 0], [2, 1, 0], [0, 0, 1]]), "products of inertia"),
+        (lambda m, q, u: m.strut("tie", m.world, hinged(m, q, u).frame, at=X, rod=Tube(-1, 1)), "tube has a negative"),
         (lambda *given: hinged(*given, inertia=np.triu(TENSOR)), "must be symmetric"),
         (lambda *given: hinged(*given, turn=np.diag([1, 1, -1])), 'joint "hip": the columns of a rotation'),
         (lambda *given: hinged(*given).stops(0.2, -0.2, 1e3, 1.0), "low stop is above"),
@@ -356,6 +400,63 @@ def hinged(mechanism, q, u, turn=None, mass=1.0, inertia=(1, 1, 1)):
 def test_impossible_numbers_are_named_at_the_start(describe, message):
     with pytest.raises(SimulationError, match=message):
         simulate(described(describe, 1), 1.0)
+
+
+class Road(Model):
+    height = Output("m")
+
+    def equations(self):
+        self.height = sin(self.time)
+
+
+def shaken(describe):
+    class Shaken(described(None, 1)):
+        lift = Input(0.0, "m")
+        fuel = State(1.0, "kg")
+        road = Road()
+
+        def mechanism(self):
+            mechanism = Mechanism(gravity=[0, 0, 0])
+            describe(self, mechanism, {"position": self.position, "rate": self.rate})
+            return mechanism
+
+        def equations(self):
+            self.move()
+            self.der(self.fuel, -0.5)
+
+    return Shaken
+
+
+@pytest.mark.parametrize(
+    "signal", [lambda s: s.time, lambda s: s.lift, lambda s: s.fuel, lambda s: s.road.height, lambda s: s.position[0]]
+)
+def test_nothing_moves_without_a_joint(signal):
+    def mount(self, m, motion):
+        m.prismatic("rail", m.world, m.body("load", 1.0), Z, at=[0, 0, signal(self)], **motion)
+
+    def load(self, m, motion):
+        m.revolute("hub", m.world, m.body("arm", 1.0, com=[1 + signal(self), 0, 0]), Z, **motion)
+
+    def ground(self, m, motion):
+        m.prismatic("rail", m.world, post := m.body("post", 1.0), Z, position=motion["position"])
+        m.skid("foot", post, Profile(m.world, [[0, signal(self)], [1, 0]], 0.1), at=[0, 0, 0])
+
+    for describe, cause in ((mount, "points and axes"), (load, "something moves inside"), (ground, "points and axes")):
+        with pytest.raises(InputError, match=cause):
+            simulate(shaken(describe), 1.0)
+
+
+def test_a_rocket_that_burns_its_fuel_follows_tsiolkovsky():
+    def describe(self, m, motion):
+        rocket = m.body("rocket", 1 + self.fuel, com=[0, 0, -self.fuel])
+        m.prismatic("rail", m.world, rocket, Z, **motion).actuate(0.5 * 2000)
+
+    assert simulate(shaken(describe), 2.0)["rate"][-1, 0] == pytest.approx(2000 * np.log(2))
+    with pytest.raises(SimulationError, match="negative mass"):
+        simulate(
+            shaken(lambda s, m, motion: m.revolute("hub", m.world, m.body("tank", s.fuel, X, [9] * 3), Z, **motion)),
+            3.0,
+        )
 
 
 def unplaced(mechanism, q, u):
