@@ -67,7 +67,10 @@ class PathFollower(Model):
         gained = (position - here) @ chord / maximum(norm(chord), 1e-12)
         # Where the path doubles back, the robot reaches the pursued point without gaining, so that point gives way.
         crowding = self.lookahead / 8 - norm(self.point_at(self.progress + self.lookahead) - position)
-        self.progress = minimum(self.progress + clip(maximum(gained, crowding), 0.0, self.lookahead / 2), length)
+        # A robot that starts elsewhere first drives to the path's start, or the part beside it would count as done.
+        has_joined = (self.progress > 0) | (norm(position - here) < 2 * self.lookahead)
+        gain = where(has_joined, clip(maximum(gained, crowding), 0.0, self.lookahead / 2), 0.0)
+        self.progress = minimum(self.progress + gain, length)
         self.path_point = self.point_at(self.progress)
         self.path_error = self.distance_to_path(position)
         remaining = length - self.progress + norm(position - self.path_point)

@@ -31,7 +31,7 @@ class Navigator(Pilot):
 
     cells = Option(768, "Along each side of the grid, which is centred between the start and the goal")
     cell_size = Parameter(0.0, "m", "Zero for a quarter of the width, or more if the goal is far", min=0)
-    margin = Parameter(0.0, "m", "Least clearance of a plan; zero for an eighth of the width", min=0)
+    margin = Parameter(-1.0, "m", "Least clearance of a plan, above zero; -1 for an eighth of the width", min=-1)
     max_reverse_speed = Parameter(1.5, "m/s", "Never more than max_speed", min=1e-3)
     max_lateral_acceleration = Parameter(3.0, "m/s2", min=1e-2)
     max_steering_rate = Parameter(1.0, "rad/s", min=1e-2)
@@ -115,6 +115,10 @@ class Navigator(Pilot):
         )
 
     def place_grid(self) -> None:
+        self.require(
+            self.margin > 0 or self.margin == -1,
+            "the navigator needs a margin above zero; leave it out for an eighth of the width",
+        )
         self.require(self.cells >= 32, "the navigator's grid is too small; build it with cells of at least 32")
         span = max(abs(self.goal[0] - self.pose[0]), abs(self.goal[1] - self.pose[1])) + 4 * self.length
         self.cell = self.cell_size if self.cell_size > 0 else max(self.width / 4, 1.3 * span / self.cells)

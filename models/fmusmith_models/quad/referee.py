@@ -27,6 +27,7 @@ class Referee(Algorithm, Body, Mapped):
     @every(period)
     def sample(self) -> None:
         self.require(math.isfinite(self.pose[0] + self.pose[1] + self.pose[2]), "the referee's pose is not a number")
+        self.require(self.wheelbase <= self.length, "the axles lie outside the referee's body; raise its length")
         pose = (self.pose[0], self.pose[1], self.pose[2])
         if self.has_previous:
             self.retrace((self.previous[0], self.previous[1], self.previous[2]), pose)

@@ -122,6 +122,8 @@ class RoverBase(TwoWheeled):
             self.require((y == 0) & (heading == 0), "the simplified model drives along y = 0, straight up the slope")
             self.caster_angle = 0.0
         if self.terrain is Terrain.plane:
+            is_unset = abs(self.profile - array(_default_profile(self))) < 1e-6
+            self.require(is_unset, 'a profile is given, but the terrain is a plane; add the option terrain = "profile"')
             self.axle_position, self.attitude = [x, y], [heading]
             return
         ground = self.ground(Mechanism())

@@ -67,6 +67,7 @@ class Analysis:
 
     def __init__(self, angle_range: tuple[float, float] = THESIS_RANGE, /, **parameters: Any) -> None:
         of_platform, of_cylinder = _parameters_of(PlatformDesign), _parameters_of(PneumaticCylinder)
+        of_cylinder.remove("initial_force")
         split: list[dict[str, Any]] = [{}, {}]
         for name, value in parameters.items():
             if (whole := name.partition("[")[0]) not in of_platform + of_cylinder:

@@ -3,8 +3,23 @@
 The driver faces the cabin's +y, so a positive pitch lifts the nose and a positive roll lowers the right side.
 """
 
-from fmusmith import Input, Model, Output, Parameter, State, every
-from fmusmith.math import Vector, array, asin, clip, cos, cross, maximum, radians, rotation_x, rotation_y, sin, sqrt
+from fmusmith import Input, Model, Output, Parameter, State, each_step, every
+from fmusmith.math import (
+    Scalar,
+    Vector,
+    array,
+    asin,
+    clip,
+    cos,
+    cross,
+    maximum,
+    radians,
+    rotation_x,
+    rotation_y,
+    sin,
+    sqrt,
+    where,
+)
 
 GRAVITY = 9.81
 
@@ -38,7 +53,9 @@ class MotionCueing(Model):
     filter_time = Parameter(0.1, "s", "Keeps vibration from using up the tilt rate (assumed)", min=1e-3)
     max_tilt_rate = Parameter(radians(3.0), "rad/s", "Slow enough not to be felt as a turn (assumed)", min=1e-9)
     tilt_lag = Parameter(0.2, "s", "Each of three lags that smooth the tilt (assumed)", min=1e-3)
-    min_angle = Parameter([radians(-12.0)] * 2, "rad", "Of pitch and roll: a degree inside the workspace", max=0.0)
+    min_angle = Parameter(
+        [radians(-12.0)] * 2, "rad", "Of pitch and roll: a degree inside the workspace", min=radians(-80.0), max=0.0
+    )
     max_angle = Parameter([radians(18.0)] * 2, "rad", min=0.0, max=radians(80.0))
     rotation_scale = Parameter(0.5, "1", "Share of the vehicle's own pitching and rolling to be felt", tunable=True)
     rotation_range = Parameter(radians(2.0), "rad", "Of the workspace, kept at each end for that (assumed)", min=0.0)
@@ -87,7 +104,7 @@ class MotionCueing(Model):
 class FeltForce(Model):
     """The specific force at the driver's head: gravity through the tilt, and the head's swing about the pivot."""
 
-    period = Parameter(0.001, "s", "Between samples, over which the rates are differenced", min=1e-6)
+    period = Parameter(0.001, "s", "Between samples", min=1e-6)
     head = Parameter([0.0, 0.0, 1.2], "m", "From the pivot, in cabin axes (assumed)")
 
     pitch = Input(0.0, "rad")
@@ -95,22 +112,36 @@ class FeltForce(Model):
     pitch_rate = Input(0.0, "rad/s")
     roll_rate = Input(0.0, "rad/s")
 
+    step_start = State(0.0, "s")
+    step_end = State(0.0, "s")
+    previous_time = State(0.0, "s", "At which previous_spin was given")
     previous_spin = State([0.0, 0.0, 0.0], "rad/s")
+    spin_rate = State([0.0, 0.0, 0.0], "rad/s2")
     longitudinal = Output("m/s2", "Forwards")
     lateral = Output("m/s2", "To the left")
     vertical = Output("m/s2", "Upwards", start=GRAVITY)
 
     def initialize(self) -> None:
         self.previous_spin = self.spin()
+        self.step_start = self.step_end = self.previous_time = self.time
+
+    @each_step
+    def note_step(self, step: Scalar) -> None:
+        self.step_start, self.step_end = self.time, self.time + step
 
     @every(period)
     def sample(self) -> None:
         spin = self.spin()
-        swing = cross((spin - self.previous_spin) / self.period, self.head) + cross(spin, cross(spin, self.head))
+        # The inputs are held over a step, so the rates are differenced between the times at which they were given.
+        rounding = self.period / 1000
+        given_at = where(self.time > self.step_end - rounding, self.time, self.step_start)
+        elapsed = given_at - self.previous_time
+        self.spin_rate = where(elapsed > rounding, (spin - self.previous_spin) / elapsed, self.spin_rate)
+        swing = cross(self.spin_rate, self.head) + cross(spin, cross(spin, self.head))
         world_R_cabin = rotation_x(self.pitch) @ rotation_y(self.roll)
         right, self.longitudinal, self.vertical = GRAVITY * world_R_cabin[2] + swing
         self.lateral = -right
-        self.previous_spin = spin
+        self.previous_spin, self.previous_time = spin, given_at
 
     def spin(self) -> Vector:
         """The cabin's angular velocity, in its own axes."""

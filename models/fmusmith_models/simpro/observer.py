@@ -1,7 +1,7 @@
 """Computed torque for a cabin that is not what the controller believes."""
 
 from fmusmith import Input, Parameter, State, every
-from fmusmith.math import array, clip, exp, radians
+from fmusmith.math import array, clip, exp, radians, where
 from fmusmith_models.simpro.computed_torque import ComputedTorque
 
 
@@ -18,10 +18,11 @@ class ObserverComputedTorque(ComputedTorque):
         radians(1.5), "rad", "A larger error closes at the steady rate max_error * kp / kd", min=1e-9, tunable=True
     )
 
-    measured_force = Input([0.0, 0.0], "N", "Of each cylinder, from its pressures: connect air_force")
+    measured_force = Input([0.0, 0.0], "N", "Of each cylinder: air_force; left open, the actuators count as ideal")
 
     disturbance = State([0.0, 0.0], "N", "What each cylinder gives beyond the model's need", output=True)
     previous_rate = State([0.0, 0.0], "rad/s")
+    is_measured = State(False, "", "Whether measured_force has ever left zero")
 
     def initialize(self) -> None:
         self.previous_rate = [self.pitch_rate, self.roll_rate]
@@ -31,7 +32,10 @@ class ObserverComputedTorque(ComputedTorque):
         angles, rates = array([self.pitch, self.roll]), array([self.pitch_rate, self.roll_rate])
         explained = self.force_for(angles, rates, (rates - self.previous_rate) / self.period)
         weight = 1 - exp(-self.observer_bandwidth * self.period)
-        estimate = self.disturbance + weight * (self.measured_force - explained - self.disturbance)
+        # An open input would say that the cabin stands by itself, and the estimate would run to its bound.
+        self.is_measured = self.is_measured | (self.measured_force[0] != 0) | (self.measured_force[1] != 0)
+        given = where(self.is_measured, self.measured_force, self.force)
+        estimate = self.disturbance + weight * (given - explained - self.disturbance)
         self.disturbance = clip(estimate, -self.max_disturbance, self.max_disturbance)
         self.previous_rate = rates
 

@@ -5,6 +5,9 @@ from fmusmith.math import array
 from fmusmith_models.multibody import Mechanism, Multibody
 from fmusmith_models.simpro.design import CYLINDERS, PlatformDesign
 
+# In m: a cylinder that starts deeper in its stop would be shot out by it.
+ON_A_STOP = 1e-3
+
 
 class SimproPlatform(PlatformDesign, Multibody):
     """A driving-simulator cabin on a universal joint, tilted by two cylinders. It falls over without control."""
@@ -37,12 +40,11 @@ class SimproPlatform(PlatformDesign, Multibody):
     def initialize(self) -> None:
         self.pitch, self.roll = self.initial_pitch, self.initial_roll
         extension = self.extension_at([self.pitch, self.roll])
-        is_beyond = (extension < -1e-3) | (extension > self.stroke + 1e-3)
-        self.log(
-            "a cylinder starts inside a stop, which will throw it out; extensions:",
-            extension,
-            when=is_beyond[0] | is_beyond[1],
-        )
+        for name, start in zip(CYLINDERS, extension):
+            self.require(
+                (start > -ON_A_STOP) & (start < self.stroke + ON_A_STOP),
+                f"{name} starts beyond its stroke; check initial_pitch and initial_roll (in rad) and level_extension",
+            )
 
     def equations(self) -> None:
         motion = self.move()

@@ -129,6 +129,12 @@ def test_the_follower_turns_back_half_a_lookahead_before_a_dead_end():
     assert positions[-1] == pytest.approx([2, 0], abs=0.02)
 
 
+def test_a_robot_that_starts_beside_the_paths_end_still_drives_all_of_it():
+    positions = followed([[3 - i / 2, 0.1] for i in range(7)])
+    assert positions[:, 0].max() == pytest.approx(3, abs=2 * 0.15)
+    assert positions[-1] == pytest.approx([0, 0.1], abs=0.02)
+
+
 def test_a_single_waypoint_is_refused():
     with pytest.raises(InputError, match="two waypoints at least"):
         simulate(PathFollower(waypoints=[[1.0, 1.0]]), 0.1)

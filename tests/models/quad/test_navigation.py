@@ -171,3 +171,8 @@ def test_the_report_animates_the_run_and_matlab_gets_the_thesiss_table(tmp_path)
     quad = scipy.io.loadmat(tmp_path / "results.mat", simplify_cells=True)["quad"]
     for name in ("pose", "speed", "wheel_steering", "wheel_speed"):
         assert quad[name] == pytest.approx(result[f"quad.{name}"])
+
+
+def test_a_margin_of_zero_is_not_taken_for_the_default():
+    with pytest.raises(SimulationError, match="a margin above zero"):
+        Scenario.load("quad-field").run(settings={"navigator.margin": 0})

@@ -28,3 +28,8 @@ def test_a_post_passed_between_two_samples_counts(beside, least):
     assert referee["clearance"] > 4
     assert referee["least_clearance"] == pytest.approx(least)
     assert referee["contact"] == (least == 0)
+
+
+def test_a_body_shorter_than_its_wheelbase_is_refused():
+    referee = Fmu(Referee).start(wheelbase=2.7)
+    assert "raise its length" in referee.failure(lambda: referee.step(0.05))

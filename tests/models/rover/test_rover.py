@@ -254,3 +254,8 @@ def test_the_bundled_scenario_passes(name):
 def test_the_bundled_path_is_followed_to_its_last_waypoint():
     result = Scenario.load("rover-path").run()
     assert result.passed and np.linalg.norm(result["rover.pose"][-1, :2] - [0.0, 0.5]) < 0.02
+
+
+def test_a_profile_is_not_ignored_on_a_plane():
+    rover = Fmu(Rover)
+    assert 'terrain = "profile"' in rover.failure(lambda: rover.start(profile=[[0, 0], [1, 0], [2, 1], [3, 1]]))

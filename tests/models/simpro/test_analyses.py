@@ -12,7 +12,7 @@ from fmusmith_harness.scenarios.simpro_report import findings, thesis_table
 from fmusmith_models.simpro import PneumaticCylinder
 from fmusmith_models.simpro.analysis import Analysis
 from fmusmith_models.simpro.motions import Manoeuvre
-from support import Fmu
+from support import Fmu, command
 
 A, H = 0.56, 0.9
 LOW, HIGH = np.radians([-13, 19])
@@ -116,6 +116,7 @@ def test_a_poor_design_fails_its_findings_and_the_table_says_what_was_changed():
     [
         (lambda: Analysis(cabin_mas=1), "cabin_mass"),
         (lambda: Analysis(supply_pressure=0), "supply_pressure"),
+        (lambda: Analysis(initial_force=100), "no parameter"),
         (lambda: Analysis(stroke=0.1), "level_extension"),
         (lambda: Analysis((0.1, 0.2)), "negative angle"),
         (lambda: Manoeuvre.sine(0.1, 0), "frequency"),
@@ -133,3 +134,8 @@ def test_the_command_writes_the_report_and_fails_a_motion_that_is_too_fast(tmp_p
     assert outcome.exit_code == 1 and "FAIL  the cylinders can give the motion" in outcome.output
     page = (tmp_path / "a.html").read_text("utf-8")
     assert "309 mm used of 320 mm" in page and page.count("<svg") == 15
+
+
+def test_the_command_takes_sines_or_a_motion_but_not_both(tmp_path):
+    status, printed = command("simpro", "-o", tmp_path / "a.html", "--motion", "drive.csv", "--frequency", "1")
+    assert status == 2 and "give one or the other" in printed

@@ -95,3 +95,11 @@ def test_a_real_drive_is_felt_without_touching_a_stop(data, tmp_path):
     felt = result["felt.longitudinal"][:6000].reshape(-1, 300).mean(axis=1)
     assert np.polyfit(true, felt, 1)[0] == pytest.approx(0.5, rel=0.1)
     assert np.corrcoef(true, felt)[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("step", [0.00025, 0.001, 0.0025, 0.01])
+def test_the_swing_of_the_head_is_felt_at_any_step(step):
+    """Pitching up at 2 rad/s2 throws a head 1.2 m above the pivot backwards."""
+    felt = Fmu(FeltForce).start()
+    forces = [felt.step(step, pitch_rate=2.0 * felt.time)["longitudinal"] for _ in range(20)]
+    assert forces[5:] == pytest.approx([-2.0 * 1.2] * 15)

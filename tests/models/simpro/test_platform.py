@@ -120,8 +120,9 @@ def test_the_stops_catch_a_free_fall_within_three_millimetres(tilt):
     assert plant["extension_rate"] == pytest.approx(0, abs=1e-5)
 
 
-def test_a_start_beyond_the_stroke_is_logged():
-    assert "starts inside a stop" in "".join(Fmu(SimproPlatform).start(initial_pitch=0.5).messages)
+def test_a_start_beyond_the_stroke_is_refused():
+    plant = Fmu(SimproPlatform)
+    assert "cylinder 1 starts beyond its stroke" in plant.failure(lambda: plant.start(initial_pitch=0.5))
 
 
 def test_the_kinematics_follow_the_geometry():

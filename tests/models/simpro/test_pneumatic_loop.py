@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fmusmith_harness import Scenario, sweep
+from fmusmith_models.simpro import ObserverComputedTorque
 from fmusmith_models.simpro.analysis import Analysis
 from fmusmith_models.simpro.motions import Manoeuvre
 from support import built
@@ -91,6 +92,14 @@ def test_an_unknown_payload_leaves_no_standing_error(rigs):
 
 def test_the_observer_finds_a_load(rigs):
     loaded = rigs.changed(connections=rigs.connections | {"plant.load_torque": [560.0, -280.0]})
+    result = loaded.run(settings={"reference.amplitude": [0, 0], "stop": 3})
+    assert result["controller.disturbance"][-1] == pytest.approx([-560 / 0.56, 280 / 0.56], rel=1e-6)
+
+
+def test_an_observer_with_no_measured_force_takes_its_actuators_as_ideal():
+    ideal = Scenario.load("simpro-tracking")
+    observed = ideal.changed(components=ideal.components | {"controller": ObserverComputedTorque})
+    loaded = observed.changed(connections=ideal.connections | {"plant.load_torque": [560.0, -280.0]})
     result = loaded.run(settings={"reference.amplitude": [0, 0], "stop": 3})
     assert result["controller.disturbance"][-1] == pytest.approx([-560 / 0.56, 280 / 0.56], rel=1e-6)
 
