@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import os
+import py_compile
 import sys
 import threading
 
@@ -165,6 +166,15 @@ def test_a_native_fmu_gets_a_new_key_when_an_installed_module_changes(imported, 
     assert key(2.0) == key(2.0) != key(3.0)
 
 
+def test_a_native_fmu_follows_a_function_given_as_an_option_and_the_constants_of_nested_classes(imported):
+    helper = "class Base:\n    class Motor:\n        k = 2.0\nclass Data(Base): pass"
+    text = source("self.law(helper.Data.Motor.k)", "import helper", "law = Option(lambda x: 10 * x)")
+    model = imported({"helper.py": helper, "gains.py": text})
+    assert output(model.Gain, "native") == 20
+    model.helper.Base.Motor.k = 3.0
+    assert output(model.Gain, "native") == 30
+
+
 def test_a_native_fmu_has_an_installed_modules_constant_as_it_is_now(imported, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"), prepend=os.pathsep)
     model = imported({"site-packages/library.py": "K = 2.0", "gains.py": source("library.K", "import library")})
@@ -183,6 +193,7 @@ def test_a_native_fmu_has_an_installed_modules_constant_as_it_is_now(imported, t
         ("helper.f()", "model.helper.f = lambda: 3.0"),
         ("helper.f()", "model.helper.f.__defaults__ = (3.0,)"),
         ("getattr(helper, 'na' + str(K)[:0] + 'me')", "model.helper.name = 3.0"),
+        ("getattr(helper.f, 'k', 2.0)", "model.helper.f.k = 3.0"),
         ("len(WORD)", "model.WORD = 'abc'"),
     ],
 )
@@ -214,6 +225,16 @@ def test_code_that_is_older_than_its_file_is_not_built_from_that_file(imported, 
     assert output(importlib.reload(model).Gain, "python") == 3
 
 
+def test_bytecode_that_python_cached_hides_no_edit(tmp_path):
+    (tmp_path / "gains.py").write_text(source("helper.K", "import helper", base="Model"))
+    (helper := tmp_path / "helper.py").write_text("K = 2.0")
+    os.utime(helper, (1e9, 1e9))
+    py_compile.compile(helper)
+    helper.write_text("K = 3.0")
+    os.utime(helper, (1e9, 1e9))
+    assert output(f"{tmp_path}/gains.py:Gain", "python") == 3
+
+
 def test_a_package_that_follows_from_its_source_is_traced_again_only_when_it_changes(imported, tmp_path, monkeypatch):
     def package(gain):
         return {"plant/__init__.py": source("K", f"FOLLOWS_FROM_SOURCE = True\nK = {gain}", base="Model")}
@@ -226,7 +247,7 @@ def test_a_package_that_follows_from_its_source_is_traced_again_only_when_it_cha
     assert output(new.Gain, "python") == 3
     new.K = 4.0
     assert output(new.Gain, "python") == 4
-    monkeypatch.setattr("fmusmith.export.builder.assemble", None)
+    monkeypatch.setattr("fmusmith.tracing.assemble.assemble", None)
     assert output(new.Gain, "python") == 4
 
 

@@ -16,6 +16,7 @@ from fmpy import fmi2
 from fmpy.validation import validate_fmu
 
 import fmusmith
+from fmusmith.export.archive import packing_list
 from fmusmith.native import zig
 from specimens import Lag
 from support import Fmu, built, command
@@ -98,6 +99,8 @@ def leaks(path):
         ("", "len(glob.glob(str(HERE / 'weights' / 'deep' / '*')))", 1, ["deep/w2"]),
         ("def log():\n    open(HERE / 'other.txt', 'a')\n    (HERE / 'weights').mkdir()", "1", 1, []),
         ("def read(name):\n    return open(HERE / name)", "1", 1, []),
+        ("def train():\n    return os.listdir(HERE / 'weights')", "1", 1, []),
+        ("def count():\n    return len(os.listdir(HERE / 'weights/deep'))", "count()", 1, ["deep/w2"]),
         ("if __name__ == '__main__':\n    open(HERE / 'other.txt')", "1", 1, []),
     ],
 )
@@ -153,6 +156,7 @@ def test_a_class_in_the_running_script_takes_its_data_and_helpers_along(tmp_path
     write(tmp_path, ALGORITHM + main, value, head, files=DATA | {"net.py": NET, "a": "10"})
     subprocess.run([sys.executable, "reader.py"], cwd=tmp_path / "source", check=True)
     (tmp_path / "source").rename(tmp_path / "gone")
+    assert "__main__.HERE" in packing_list(tmp_path / "Reader.fmu")[-1]
     assert output(tmp_path / "Reader.fmu") == 21 and carried(tmp_path / "Reader.fmu") == {"a", "net.py", "weights/w1"}
 
 

@@ -162,7 +162,7 @@ def test_two_pythonfmu_fmus_with_scripts_of_one_name_each_run_their_own(tmp_path
 
 @pytest.mark.parametrize("backend", ["native", "python"])
 def test_an_fmu_runs_from_a_temporary_folder_of_any_name(tmp_path, backend):
-    (home := tmp_path / "José's 100% #1").mkdir()
+    (home := tmp_path / "José's 100%20 #1").mkdir()
     Scenario(stop=1, step=0.5, components={"lag": Lag}, backend=backend).save(home / "s.toml")
     subprocess.run([*COMMAND, "run", "s.toml"], cwd=home, env=os.environ | {"TMPDIR": str(home)}, check=True)
     assert Result.load(home / "out")["lag.x"][-1] == pytest.approx(np.exp(-1), rel=1e-5)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from fmusmith.files import atomic
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
+PACKING_LIST = "documentation/packed.txt"
 LARGEST_ENTRY = 128 << 20
 
 
@@ -23,6 +24,12 @@ def write_archive(path: Path, files: Mapping[str, bytes]) -> Path:
                 entry, files.get(name, b""), zipfile.ZIP_STORED if name in folders else zipfile.ZIP_DEFLATED
             )
     return path
+
+
+def packing_list(fmu: Path) -> list[str]:
+    """What a Python FMU carries of the user's, and what it leaves out."""
+    with zipfile.ZipFile(fmu) as archive:
+        return archive.read(PACKING_LIST).decode().splitlines() if PACKING_LIST in archive.namelist() else []
 
 
 def is_own_archive(path: Path, entry: str, mark: bytes) -> bool:

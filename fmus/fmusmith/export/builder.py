@@ -14,13 +14,9 @@ from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.files import copy_file
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
-from fmusmith.native.backend import build_native
 from fmusmith.native.zig import Platform, platforms_of
 from fmusmith.outputs import check_replaceable, replacing
-from fmusmith.python.backend import build_python
 from fmusmith.python.front import python_platforms
-from fmusmith.python.scripts import build_script
-from fmusmith.tracing.assemble import assemble
 
 BACKENDS = ("native", "python")
 Progress = Callable[[str], None]
@@ -73,6 +69,8 @@ def build_cached(
         platforms = python_platforms(platforms)
     announce = progress or (lambda _: None)
     if is_slave_class(model):
+        from fmusmith.python.scripts import build_script
+
         return build_script(model, settings, platforms, announce)
     model = configured(model, settings)
     if (key := source_fingerprint(model)) is None:
@@ -85,9 +83,18 @@ def build_cached(
 
 
 def _build_traced(model: Model, backend: str, platforms: list[Platform], progress: Progress) -> Path:
+    # A build that follows from its source is found without any of this.
+    from fmusmith.tracing.assemble import assemble
+
     program = assemble(model)
     if not (program.name.isascii() and program.name.isidentifier()):
         raise InputError(f"{program.name}: FMI allows only ASCII letters, digits and _ in a model's name; rename it")
     if not program.visible:
         raise InputError(f"{program.name} declares no variable; give it an Output at least")
-    return (build_python if backend == "python" else build_native)(program, platforms, progress)
+    if backend == "python":
+        from fmusmith.python.backend import build_python
+
+        return build_python(program, platforms, progress)
+    from fmusmith.native.backend import build_native
+
+    return build_native(program, platforms, progress)

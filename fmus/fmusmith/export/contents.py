@@ -135,8 +135,8 @@ class Contents:
             if self._depth == "names" or is_library:
                 return (_name(function),)
         cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        defaults = [self._bound(function, name) for name in ("__defaults__", "__kwdefaults__")]
-        parts = [code, cells, *defaults, tuple(vars(function).items())]
+        attributes = ("__defaults__", "__kwdefaults__", *vars(function))
+        parts = [code, cells, *(self._bound(function, name) for name in attributes)]
         if not is_followed:
             return tuple(parts)
         names, imported = _outside_names(code)

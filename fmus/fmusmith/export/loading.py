@@ -4,8 +4,10 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +15,7 @@ from weakref import WeakSet
 
 from fmusmith.errors import FmusmithError, InputError, explain, is_users, suggest
 from fmusmith.language.model import Model
+from fmusmith.python.private_modules import UncachedLoader
 
 _freshly_loaded: WeakSet[ModuleType] = WeakSet()
 
@@ -86,8 +89,23 @@ def _pick(module: ModuleType, member: str, source: str) -> Any:
 
 
 def _is_users_module(name: str) -> bool:
-    origin = getattr(sys.modules.get(name), "__file__", None) or "<frozen"
+    return _is_users(name, getattr(sys.modules.get(name), "__file__", None) or "<frozen")
+
+
+def _is_users(name: str, origin: str) -> bool:
     return is_users(origin) and not name.startswith(("fmusmith", "fmu_", "__"))
+
+
+class _SourceFinder:
+    """Reads the user's modules from their source, and any other that could change again within the same second."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            origin = spec.loader.path
+            if _is_users(name, origin) or Path(origin).stat().st_mtime > time.time() - 2:
+                spec.loader = UncachedLoader(name, origin)
+        return spec
 
 
 @contextmanager
@@ -98,9 +116,8 @@ def _own_imports(folder: Path) -> Iterator[None]:
         for name in list(sys.modules)
         if name.partition(".")[0] in beside and _is_users_module(name)
     }
-    before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
-    # Cached bytecode is trusted by its time in whole seconds, and would hide a quick edit.
-    sys.dont_write_bytecode = True
+    before, finder = set(sys.modules), _SourceFinder()
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
@@ -110,5 +127,5 @@ def _own_imports(folder: Path) -> Iterator[None]:
             if _is_users_module(name):
                 del sys.modules[name]
         sys.path.remove(str(folder))
-        sys.dont_write_bytecode = wrote_bytecode
+        sys.meta_path.remove(finder)
         sys.modules.update(shadowed)

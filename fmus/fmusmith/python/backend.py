@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -15,19 +15,20 @@ from fmusmith.export.contents import Contents
 from fmusmith.export.description import model_description
 from fmusmith.export.documentation import documentation_files
 from fmusmith.export.fingerprint import extended, fingerprint, key_of, own_files, toolchain
-from fmusmith.language.reach import nested_codes, reach
+from fmusmith.language.reach import reach
 from fmusmith.language.variables import decode_text
 from fmusmith.native.zig import Platform
 from fmusmith.program import Program
-from fmusmith.python.carrying import CarriedFiles, folder_inside
+from fmusmith.python.carrying import CarriedFiles, folder_inside, lines_of
 from fmusmith.python.front import front_files
 from fmusmith.python.packing import Resources, portable_pickle, refuse_building_on_import
 
 
 def build_python(program: Program, platforms: list[Platform], progress: Callable[[str], None]) -> Path:
     """The program is pickled. It refers to the classes of Algorithms, which travel as their own source files."""
-    contents, carried = Contents(program), CarriedFiles(_texts(program))
-    carried.packages |= {"bytecode", "casadi", "numpy"}
+    contents = Contents(program)
+    carried = CarriedFiles(contents.functions, _texts(program))
+    carried.packages |= {"bytecode", "casadi", "numpy"} if program.algorithms else {"casadi", "numpy"}
     for cls in dict.fromkeys(method.part.cls for method in program.algorithms):
         refuse_building_on_import(cls)
         carried.add_class(cls)
@@ -35,7 +36,7 @@ def build_python(program: Program, platforms: list[Platform], progress: Callable
     pickled_program = _pickled(program, carried)
     moved = _add_loose_functions(contents, carried)
     running = [reach(method.part.cls, getattr(method.part.cls, method.name)) for method in program.algorithms]
-    carried.refuse_outside(_lines_of(code for found in running for code in found.codes))
+    carried.refuse_outside(code for found in running for code in found.codes)
 
     def make(path: Path) -> None:
         resources = Resources(carried, contents)
@@ -69,10 +70,6 @@ def _texts(program: Program) -> dict[str, str]:
     return texts
 
 
-def _lines_of(codes: Iterable[CodeType]) -> set[tuple[str, int]]:
-    return {(str(Path(code.co_filename).absolute()), line) for code in codes for *_, line in code.co_lines() if line}
-
-
 def _add_loose_functions(contents: Contents, carried: CarriedFiles) -> dict[int, tuple[bool, str]]:
     """Carries what the functions of a script or a notebook need, which are pickled with the values of their globals.
 
@@ -82,7 +79,7 @@ def _add_loose_functions(contents: Contents, carried: CarriedFiles) -> dict[int,
     for function in contents.functions:
         name = function.__globals__.get("__name__", "")
         if name in sys.modules and name not in carried.sources and function.__name__ != "equations":
-            codes[name] += nested_codes(function.__code__)
+            codes[name].append(function.__code__)
             for imported in contents.functions[function]:
                 carried.add_module(imported)
     moved = {}
@@ -90,7 +87,7 @@ def _add_loose_functions(contents: Contents, carried: CarriedFiles) -> dict[int,
         scope = vars(sys.modules[name])
         if not scope.get("__file__"):
             continue
-        carried.add_lines(scope, {line for _, line in _lines_of(module_codes)})
+        carried.add_lines(scope, {line for _, line in lines_of(module_codes)})
         script, inside = Path(scope["__file__"]).absolute(), folder_inside(scope)
         data = [Path(path) for path in carried.files if not path.endswith(".py")]
         for value in (binding.value for binding in contents.bindings):

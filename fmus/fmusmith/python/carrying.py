@@ -4,15 +4,18 @@ import ast
 import glob
 import importlib.machinery
 import importlib.util
+import os
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
 from fmusmith.errors import InputError, explain, is_users, place
+from fmusmith.language.reach import nested_codes
 from fmusmith.python.named_paths import UNKNOWN, NamedPath, named_paths, running_nodes
 
 LARGEST_LOAD, MOST_FILES = 1 << 30, 50_000
@@ -24,15 +27,15 @@ PICKLED_MODULE = re.compile(rb"(?s)\x8c.([\w.]+)\x94\x8c.[\w.]+\x94\x93|c([A-Za-
 class CarriedFiles:
     """`files` has each file under the path at which its module's name finds it."""
 
-    def __init__(self, texts: Mapping[str, str] | None = None) -> None:
-        """`texts` are the model's options and text parameters, which may name files."""
+    def __init__(self, reached: Collection[FunctionType], texts: Mapping[str, str] | None = None) -> None:
+        """The model may call the `reached` functions. Its `texts`, options and text parameters, may name files."""
         self.files: dict[str, bytes] = {}
         self.sources: dict[str, Path] = {}
         self.packages: set[str] = set()
         # Files that the code names and the FMU lacks: the hidden ones, and by file and line those above its folder.
         self.hidden: set[str] = set()
         self.outside: dict[tuple[str, int], Path] = {}
-        self._texts = texts or {}
+        self._reached, self._texts = reached, texts or {}
         self._seen: set[str] = set()
         self._listed: set[Path] = set()
         self._bytes = 0
@@ -60,8 +63,21 @@ class CarriedFiles:
             for imported in _imports(tree, name if is_package else parent):
                 self.add_module(imported)
             scope = vars(sys.modules[name]) if name in sys.modules else {}
+            idle = self._idle_lines(tree, scope)
             for path in named_paths(tree, source, scope, self._texts):
-                self._add_named(path, source, inside.parent)
+                if path.line not in idle or os.path.isfile(path.pattern):  # noqa: PTH113
+                    self._add_named(path, source, inside.parent)
+
+    def _idle_lines(self, tree: ast.Module, scope: Mapping[str, Any]) -> set[int]:
+        """Those of functions that nothing calls, such as the one that trained a network on a folder of data."""
+        mentioned = {node.id for node in running_nodes(tree) if isinstance(node, ast.Name)}
+        return {
+            line
+            for node in tree.body
+            if isinstance(node, ast.FunctionDef) and node.name not in mentioned
+            if isinstance(function := scope.get(node.name), FunctionType) and function not in self._reached
+            for line in range(node.lineno, (node.end_lineno or 0) + 1)
+        }
 
     def add_lines(self, scope: Mapping[str, Any], lines: Collection[int]) -> None:
         """The data that these lines of a module name. Its functions travel without it, as those of a script do."""
@@ -137,10 +153,10 @@ class CarriedFiles:
         self._bytes += len(content)
         return content
 
-    def refuse_outside(self, lines: Collection[tuple[str, int]] | None = None) -> None:
-        """`lines` are those that run in the FMU, if that is known."""
+    def refuse_outside(self, running: Iterable[CodeType]) -> None:
+        lines = lines_of(running)
         for (source, line), path in self.outside.items():
-            if lines is None or (source, line) in lines:
+            if (source, line) in lines:
                 raise InputError(
                     f"{place(source, line)}: an FMU cannot carry {path}, which is above the module's folder; "
                     "move it beside the module, or pass its path in a String parameter"
@@ -154,6 +170,11 @@ class CarriedFiles:
 
 
 _distributions = cache(metadata.packages_distributions)
+
+
+def lines_of(codes: Iterable[CodeType]) -> set[tuple[str, int]]:
+    nested = (inner for code in codes for inner in nested_codes(code))
+    return {(str(Path(code.co_filename).absolute()), line) for code in nested for *_, line in code.co_lines() if line}
 
 
 def folder_inside(scope: Mapping[str, Any]) -> Path:
@@ -183,7 +204,7 @@ def _leads_to_hidden_file(path: Path) -> bool:
     return path.is_symlink() and path.resolve().name.startswith(".")
 
 
-def _parsed(source: Path) -> ast.AST:
+def _parsed(source: Path) -> ast.Module:
     try:
         return ast.parse(source.read_bytes(), source)
     except SyntaxError as error:

@@ -1,9 +1,9 @@
 """What a Python FMU must set after importing its modules, so that they are as they were in the building process."""
 
 import enum
-import importlib.machinery
 import sys
 from collections.abc import Iterable, Mapping
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from fmusmith.errors import InputError, explain, place_of
-from fmusmith.export.contents import Binding, Contents, instructions_of, is_importable, member_of
+from fmusmith.export.contents import Binding, Contents, instructions_of, is_importable, is_users_module, member_of
 from fmusmith.export.loading import is_freshly_loaded
 from fmusmith.language.reach import nested_codes
-from fmusmith.python.private_modules import PrivateModules
+from fmusmith.python.private_modules import PrivateModules, UncachedLoader
 from fmusmith.scratch import Scratch
 
 
@@ -34,6 +34,16 @@ def changes(bindings: Iterable[Binding], sources: Mapping[str, Path]) -> list[Bi
             return numbers + [binding for binding in others if _differs(binding, modules)]
         finally:
             modules.forget()
+
+
+def loose_globals(bindings: Iterable[Binding], sources: Mapping[str, Path]) -> list[Binding]:
+    """The data that is pickled along with the functions of a script or a notebook."""
+    return [
+        binding
+        for binding in bindings
+        if is_users_module(binding.owner) and _home(binding.owner) not in sources
+        if not isinstance(binding.value, ModuleType | FunctionType | type | np.ufunc)
+    ]
 
 
 def title(binding: Binding) -> str:
@@ -63,8 +73,10 @@ def _differs(binding: Binding, modules: PrivateModules) -> bool:
     if not isinstance(binding.owner, ModuleType):
         owner = member_of(owner, binding.owner.__qualname__)
     missing = object()
-    members = getattr(owner, "__dict__", {})
-    new = getattr(owner, binding.name) if isinstance(owner, FunctionType) else members.get(binding.name, missing)
+    if isinstance(owner, FunctionType):
+        new = getattr(owner, binding.name, missing)
+    else:
+        new = getattr(owner, "__dict__", {}).get(binding.name, missing)
     return new is not binding.value and Contents(new, "names").digest != Contents(binding.value, "names").digest
 
 
@@ -75,7 +87,7 @@ def refuse_edited(functions: Iterable[FunctionType], sources: Mapping[str, Path]
         code, name = function.__code__, function.__globals__.get("__name__", "")
         module = sys.modules.get(name)
         # Another loader, such as pytest's, may have rewritten the code.
-        is_plain = type(getattr(module, "__loader__", None)) is importlib.machinery.SourceFileLoader
+        is_plain = type(getattr(module, "__loader__", None)) in (SourceFileLoader, UncachedLoader)
         if not (module and is_plain and Path(code.co_filename).absolute() == sources.get(name)):
             continue
         current = member_of(module, code.co_qualname)

@@ -1,21 +1,20 @@
 """Packs a Python FMU, for a model and for a pythonfmu script alike, and tries what it has packed."""
 
 import pickle
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from fmusmith.errors import InputError, explain
+from fmusmith.export.archive import PACKING_LIST
 from fmusmith.export.contents import Binding, Contents
 from fmusmith.pickling import pickled
 from fmusmith.python.carrying import CarriedFiles
-from fmusmith.python.changes import changes, refuse_edited, title
+from fmusmith.python.changes import changes, loose_globals, refuse_edited, title
 from fmusmith.python.private_modules import BUILT_WITH, CHANGES, FACTORY, PREFIX, VERSION, modules_in
 from fmusmith.scratch import Scratch
 
 PYTHON = f"CPython {VERSION}, as a shared library"
-PACKING_LIST = "documentation/packed.txt"
 
 
 class Resources:
@@ -25,6 +24,7 @@ class Resources:
         refuse_edited(contents.functions, carried.sources)
         self.carried = carried
         self.changes = changes(contents.bindings, carried.sources)
+        self.values = self.changes + loose_globals(contents.bindings, carried.sources)
         try:
             self.pickled_changes = portable_pickle([tuple(change) for change in self.changes], carried)
         except (TypeError, pickle.PicklingError) as error:
@@ -49,8 +49,8 @@ class Resources:
 
     def _packing_list(self) -> list[str]:
         lines = [f"packed {name} ({len(content)} bytes)" for name, content in sorted(self.carried.files.items())]
-        if self.changes:
-            lines.append(f"packed the values of {', '.join(sorted(map(title, self.changes)))}")
+        if self.values:
+            lines.append(f"packed the values of {', '.join(sorted(map(title, self.values)))}")
         return lines + [f"left out {name}, which is hidden; `files` can name it" for name in self._left_out()]
 
     def _left_out(self) -> list[str]:
@@ -86,12 +86,6 @@ def portable_pickle(value: Any, carried: CarriedFiles, reference: Callable[[Any]
 def refuse_building_on_import(cls: type) -> None:
     if cls.__module__.startswith(PREFIX):
         raise InputError('this builds the FMU again whenever it is imported; put it under `if __name__ == "__main__":`')
-
-
-def packing_list(fmu: Path) -> list[str]:
-    """What a Python FMU carries of the user's, and what it leaves out."""
-    with zipfile.ZipFile(fmu) as archive:
-        return archive.read(PACKING_LIST).decode().splitlines() if PACKING_LIST in archive.namelist() else []
 
 
 def _unpicklable(bindings: list[Binding]) -> str:

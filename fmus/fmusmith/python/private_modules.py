@@ -139,7 +139,14 @@ class _Call(threading.local):
     lent: list[str] | None = None
 
 
-class _SourceLoader(importlib.machinery.SourceFileLoader):
+class UncachedLoader(importlib.machinery.SourceFileLoader):
+    """Cached bytecode is trusted by its time in whole seconds, and would hide a quick edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+class _SourceLoader(UncachedLoader):
     def __init__(self, name: str, path: str, own_builtins: dict[str, Any]) -> None:
         super().__init__(name, path)
         self.own_builtins = own_builtins
@@ -147,10 +154,6 @@ class _SourceLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = self.own_builtins
         super().exec_module(module)
-
-    def get_code(self, fullname: str) -> CodeType:
-        """No bytecode is read or written."""
-        return self.source_to_code(self.get_data(self.path), self.path)
 
 
 class _Lender:

@@ -37,17 +37,17 @@ def build_script(
     if settings:
         raise InputError(f"{cls.__name__} is a pythonfmu slave, whose defaults stand in its script; change them there")
     refuse_building_on_import(cls)
-    carried = CarriedFiles()
+    # Before the slave is made, which may well count its instances or fill a cache.
+    contents = Contents(cls)
+    carried = CarriedFiles(contents.functions)
     carried.add_class(cls)
     carried.add_imports_of_listed_modules()
     carried.add_module(cls.__module__)
     if cls.__module__ not in carried.sources or not is_importable(cls) or cls.__name__ != cls.__qualname__:
         raise InputError(f"{cls.__name__} must stand in a file; save it as one, and build file.py:{cls.__name__}")
-    carried.refuse_outside()
-    # Before the slave is made, which may well count its instances or fill a cache.
-    contents = Contents(cls)
-    bindings_key = key_of(contents)
+    carried.refuse_outside(function.__code__ for function in contents.functions)
     root, identifier = _description(cls)
+    xml = serialized(root)
 
     def make(path: Path) -> None:
         resources = Resources(carried, contents)
@@ -58,8 +58,7 @@ def build_script(
         files |= notices(resources.needs(), ["fmusmith", "pythonfmu"])
         write_archive(path, files | {"modelDescription.xml": serialized(root)})
 
-    xml = serialized(root)
-    key = extended(bindings_key, toolchain(), carried.files, sorted(carried.hidden), xml, platforms)
+    key = extended(key_of(contents), toolchain(), carried.files, sorted(carried.hidden), xml, platforms)
     return cached(key, f"{identifier}.fmu", make)
 
 

@@ -14,6 +14,7 @@ from fmpy import fmi2
 from fmpy.logging import addLoggerProxy
 
 from fmusmith.errors import SimulationError
+from fmusmith.python.private_modules import BUILT_WITH
 from fmusmith_harness.fmu_file import FmuFile
 from fmusmith_harness.master import protocol as p
 from fmusmith_harness.planning.members import Member
@@ -47,9 +48,12 @@ class Library:
 
     def __init__(self, fmu: FmuFile, folder: Path) -> None:
         self.fmu, self.resources = fmu, (folder / "resources").as_uri()
-        if fmu.backend == "python" or fmu.tool.startswith("PythonFMU"):
-            # pythonfmu decodes no escape but a space's, and crashes where it finds no folder.
+        is_pythonfmu = fmu.backend == "python" or fmu.tool.startswith("PythonFMU")
+        if is_pythonfmu and not (folder / "resources" / BUILT_WITH).exists():
+            # On its own, pythonfmu decodes no escape but a space's, and crashes where it finds no folder.
             self.resources = unquote(self.resources)
+            if "%20" in self.resources:
+                raise SimulationError(f'pythonfmu misreads the "%20" in {folder}; set TMPDIR to another folder')
         try:
             with _loading, chdir(Path.cwd()):
                 self.handle = fmi2.FMU2Slave(

@@ -49,6 +49,8 @@ def _self_type(part: AlgorithmPart) -> Any:
     kind = structref.register(type(f"SelfType{_self_type.cache_info().misses}", (types.StructRef,), {}))
     for name in dir(part.cls):
         member = part.options[name] if name in part.options else inspect.getattr_static(part.cls, name)
+        if name in part.options and inspect.isfunction(member):
+            member = staticmethod(member)
         if not (name.startswith("__") or name in ("time", "der", "require", "log")):
             _expose(kind, name, member)
     overload_method(kind, "require", prefer_literal=True)(_require)

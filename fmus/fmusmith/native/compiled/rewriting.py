@@ -104,8 +104,8 @@ class _Rewriter:
             self.known[target] = getattr(owner, value.attr, None)
             if is_constant(self.known[target]):
                 return ir.Global(value.attr, self.known[target], self.loc)
-        if inspect.isclass(self.known.get(target)) and issubclass(self.known[target], Model):
-            # Numba has no type for it, and in Base.method(self) it only leads to the function.
+        if _only_holds_members(self.known.get(target)):
+            # Numba has no type for it, and in Base.method(self) or Limits.speed it only leads to the member.
             return ir.Const(None, self.loc)
         replacement = _replacement(self.known.get(target))
         return value if replacement is None else ir.Global(replacement.__name__, replacement, self.loc)
@@ -136,6 +136,18 @@ class _Rewriter:
         if target.startswith("$") and value.items:
             self.lists[target] = value
         return value
+
+
+def _only_holds_members(value: Any) -> bool:
+    if not inspect.isclass(value) or value is object:
+        return False
+    return issubclass(value, Model) or all(
+        "__module__" in vars(base) and not _makes_instances(base) for base in value.__mro__[:-1]
+    )
+
+
+def _makes_instances(cls: type) -> bool:
+    return bool({"__init__", "__new__"} & vars(cls).keys())
 
 
 def is_constant(value: Any) -> bool:
