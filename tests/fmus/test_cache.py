@@ -206,6 +206,19 @@ def test_a_python_fmu_has_the_modules_as_they_are_now(imported, expression, chan
     assert output(model.Gain, "python") == fmusmith.simulate(model.Gain, 1, 1)["y"][-1] == 3
 
 
+def test_a_python_fmu_makes_its_own_locks_and_pools_and_refuses_a_change_that_it_cannot_carry(imported):
+    head = (
+        "import concurrent.futures, logging, threading\n"
+        "POOL, LOG = concurrent.futures.ThreadPoolExecutor(1), logging.getLogger(__name__)\n"
+        "SHARED = {'lock': threading.Lock(), 'k': 2.0}"
+    )
+    model = imported({"gains.py": source("LOG.debug('') or POOL.submit(SHARED.get, 'k').result()", head)})
+    assert output(model.Gain, "python") == 2
+    model.SHARED["k"] = 3.0
+    with pytest.raises(fmusmith.InputError, match="gains.SHARED has changed since its module was imported"):
+        built(model.Gain, "python")
+
+
 def test_a_number_from_the_environment_is_that_of_the_build(imported, monkeypatch):
     fmus = []
     for gain in ("2", "3"):

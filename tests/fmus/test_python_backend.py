@@ -109,6 +109,21 @@ def test_the_files_that_the_code_names_are_carried_and_no_others(tmp_path, head,
     assert output(path) == expected and carried(path) == {f"weights/{name}" for name in files}
 
 
+def test_a_path_may_come_from_another_module_of_the_package(tmp_path, monkeypatch):
+    files = {
+        "plant/paths.py": HEAD + "DATA = HERE / 'data'",
+        "plant/data/k": "5",
+        "plant/data/unused": "",
+        "plant/models/reader.py": ALGORITHM.format(
+            head="from ..paths import DATA", body="", value="float((DATA / 'k').read_text())"
+        ),
+    }
+    write(tmp_path, ALGORITHM, files=files)
+    monkeypatch.chdir(tmp_path / "source")
+    path = built("plant.models.reader:Reader", "python")
+    assert output(path) == 5 and carried(path) == files.keys() - {"plant/data/unused"}
+
+
 def test_an_option_may_name_the_file(tmp_path):
     name = write(tmp_path, ALGORITHM, "float((HERE / self.table).read_text())", body="table = Option('other.txt')")
     path = built(name, "python", table="weights/w1")

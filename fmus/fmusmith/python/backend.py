@@ -19,8 +19,9 @@ from fmusmith.language.reach import reach
 from fmusmith.language.variables import decode_text
 from fmusmith.native.zig import Platform
 from fmusmith.program import Program
-from fmusmith.python.carrying import CarriedFiles, folder_inside, lines_of
+from fmusmith.python.carrying import CarriedFiles, lines_of
 from fmusmith.python.front import front_files
+from fmusmith.python.named_paths import folder_inside
 from fmusmith.python.packing import Resources, portable_pickle, refuse_building_on_import
 
 

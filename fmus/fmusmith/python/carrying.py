@@ -16,7 +16,7 @@ from typing import Any
 
 from fmusmith.errors import InputError, explain, is_users, place
 from fmusmith.language.reach import nested_codes
-from fmusmith.python.named_paths import UNKNOWN, NamedPath, named_paths, running_nodes
+from fmusmith.python.named_paths import UNKNOWN, NamedPath, folder_inside, import_root, named_paths, running_nodes
 
 LARGEST_LOAD, MOST_FILES = 1 << 30, 50_000
 # How a pickle, bare or inside NumPy's or PyTorch's files, starts, and how it names a class's module.
@@ -110,7 +110,7 @@ class CarriedFiles:
                 self.add_module(path.stem)
 
     def _add_named(self, named: NamedPath, source: Path, inside: Path) -> None:
-        path, root = Path(named.pattern), source.parents[min(len(inside.parts), len(source.parents) - 1)]
+        path, root = Path(named.pattern), import_root(source, inside)
         if source.is_relative_to(path) or len(named.pattern) > 4000 or any(len(part) > 200 for part in path.parts):
             return
         if not path.is_relative_to(root):
@@ -175,11 +175,6 @@ _distributions = cache(metadata.packages_distributions)
 def lines_of(codes: Iterable[CodeType]) -> set[tuple[str, int]]:
     nested = (inner for code in codes for inner in nested_codes(code))
     return {(str(Path(code.co_filename).absolute()), line) for code in nested for *_, line in code.co_lines() if line}
-
-
-def folder_inside(scope: Mapping[str, Any]) -> Path:
-    """Where the FMU has the folder of the module with these globals."""
-    return Path(*(scope.get("__package__") or "").split("."))
 
 
 def _files_matching(folder: Path, pattern: str) -> list[Path]:

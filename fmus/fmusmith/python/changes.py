@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,16 @@ def _differs(binding: Binding, modules: PrivateModules) -> bool:
         new = getattr(owner, binding.name, missing)
     else:
         new = getattr(owner, "__dict__", {}).get(binding.name, missing)
-    return new is not binding.value and Contents(new, "names").digest != Contents(binding.value, "names").digest
+    if new is binding.value:
+        return False
+    now, anew = Contents(binding.value, "names"), Contents(new, "names")
+    # A library's thread pool or connection is never the same twice, and the FMU needs one of its own.
+    is_resource = not now.is_whole and type(new) is type(binding.value) and _is_librarys(type(new))
+    return now.digest != anew.digest and not is_resource
+
+
+def _is_librarys(cls: type) -> bool:
+    return not (cls in (dict, list, tuple, SimpleNamespace) or is_users_module(sys.modules.get(cls.__module__)))
 
 
 def refuse_edited(functions: Iterable[FunctionType], sources: Mapping[str, Path]) -> None:

@@ -49,6 +49,16 @@ def named_paths(tree: ast.AST, source: Path, scope: Mapping[str, Any], texts: Ma
     return list(_Reader(tree, source, scope, texts).paths(tree, is_used=True))
 
 
+def folder_inside(scope: Mapping[str, Any]) -> Path:
+    """Where the FMU has the folder of the module with these globals."""
+    return Path(*(scope.get("__package__") or "").split("."))
+
+
+def import_root(source: Path, inside: Path) -> Path:
+    """The folder from which the module is imported, which the FMU mirrors."""
+    return source.parents[min(len(inside.parts), len(source.parents) - 1)]
+
+
 def _name_of(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
@@ -168,7 +178,8 @@ class _Reader:
             value = vars(module).get(node.attr)
         if not isinstance(value, str | Path):
             return UNKNOWN
-        return f"{ANCHORED}{value}" if Path(value).is_relative_to(self.source.parent) else str(value)
+        root = import_root(self.source, folder_inside(self.scope))
+        return f"{ANCHORED}{value}" if Path(value).is_relative_to(root) else str(value)
 
 
 def _is_not_reading(call: ast.Call) -> bool:
