@@ -13,7 +13,7 @@ from fmusmith.errors import InputError, SimulationError, suggest
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.program import Program, Routine, TracedMethod
-from fmusmith.python.instance import instantiate
+from fmusmith.python.instance import Instance
 from fmusmith.tracing.assemble import assemble
 from fmusmith.tracing.derivatives import jacobian
 
@@ -44,7 +44,7 @@ class _System:
         self.program = program = assemble(configured(model, dict(parameters)))
         if program.algorithms:
             raise InputError(f"{program.name}: an Algorithm has no exact derivatives; derive the class from Model")
-        instance = instantiate(program, lambda _: None)
+        instance = Instance(program, lambda _: None)
         instance.set_up(time, 0.0)
         instance.checked(instance.initialize)
         first_state = program.constants["FIRST_STATE"]
@@ -71,7 +71,7 @@ class _System:
         self.outputs = [slot for variable in reals if variable.output for slot in variable.slots]
         if self.period is None:
             self.states = list(range(first_state, len(self.point)))
-            self.motion = evaluate(program.routines["derivatives"], block)
+            self.motion = evaluate(program.derivatives, block)
         else:
             assigned = sorted({slot for routine in samples for slot in routine.targets})
             real_slots = {slot for variable in reals for slot in variable.slots}

@@ -71,12 +71,13 @@ class Program:
 
     name: str
     documentation: str
-    solver: str
     variables: list[Variable]
     clocks: list[Clock]
     # In order: clocks, events, those of each step, initialize, terminate.
     methods: list[TracedMethod | AlgorithmMethod]
     routines: dict[str, Routine]
+    # The derivatives as written; in `routines`, their switches are frozen.
+    derivatives: Routine
     groups: dict[int, Routine]
     # The sizes and tables that the stepper reads.
     constants: dict[str, Any]

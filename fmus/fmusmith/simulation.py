@@ -13,7 +13,7 @@ from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.program import Program
-from fmusmith.python.instance import instantiate
+from fmusmith.python.instance import Instance
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
 from fmusmith.tracing.assemble import assemble
 
@@ -51,7 +51,7 @@ def simulate(
     if not (step > 0 and 0 < (stop - start) / step <= MOST_STEPS):
         raise InputError(f"simulate needs stop after start, and from 1 to {MOST_STEPS} steps between them")
     program = assemble(configured(model, dict(parameters or {})))
-    instance = instantiate(program, logging.getLogger("fmusmith").info)
+    instance = Instance(program, logging.getLogger("fmusmith").info)
     times = np.append(start + step * np.arange(math.ceil((stop - start) / step - 1e-9)), stop)
     recorded = [v for v in program.visible if v.storage != "given" and v.role != "derivative"]
     slots = np.array([slot for variable in recorded for slot in variable.slots], dtype=int)

@@ -1,12 +1,14 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.special import gammainc
 
 from fmusmith import Input, Model, Output, Parameter, State, every, simulate
-from fmusmith.math import cos, sign, sqrt, where
-from fmusmith.python.instance import instantiate
+from fmusmith.math import cos, sin, sqrt, where
+from fmusmith.python.instance import Instance
 from fmusmith.tracing.assemble import assemble
 from specimens import Lag, Machine
 from support import Fmu
@@ -27,19 +29,33 @@ class StiffRiccati(Riccati):
 
 @pytest.mark.parametrize(
     ("model", "method", "order"),
-    [(Riccati, "bogacki_shampine", 3), (Riccati, "dormand_prince", 5), (StiffRiccati, "attempt", 4)],
+    [(Riccati, "bogacki_shampine", 3), (Riccati, "dormand_prince", 5), (StiffRiccati, "rodas", 4)],
 )
 def test_each_solver_shows_its_order(model, method, order):
     def error(count):
-        instance, stride = instantiate(assemble(model()), print), 0.5 / count
+        instance, stride = Instance(assemble(model()), print), 0.5 / count
         instance.initialize()
         instance.restart()
         for index in range(1, count + 1):
-            getattr(instance, method)(stride, *[True] * (method == "attempt"))
-            instance.keep(index * stride)
+            getattr(instance, method)(stride)
+            instance.keep(stride, index * stride)
         return abs(instance.x[0] - 1 / (1 - math.sin(0.5)))
 
     assert math.log2(error(40) / error(80)) == pytest.approx(order, abs=0.35)
+
+
+@pytest.mark.parametrize("stiff", [False, True])
+def test_the_path_inside_a_stride_is_of_third_order(stiff):
+    def error(stride):
+        instance = Instance(assemble(Riccati()), print)
+        instance.initialize()
+        instance.restart()
+        (instance.rodas if stiff else instance.dormand_prince)(stride)
+        instance.stiff_path() if stiff else instance.explicit_path(stride)
+        instance.move_to(0.3)
+        return abs(instance.stage[0] - 1 / (1 - math.sin(0.3 * stride)))
+
+    assert math.log2(error(0.01) / error(0.005)) == pytest.approx(4, abs=0.2)
 
 
 def test_the_result_does_not_depend_on_the_communication_step(backend):
@@ -66,6 +82,93 @@ def test_the_back_ends_agree_to_rounding():
         native, python = (fmu.step(0.037, torque=math.sin(index)) for fmu in fmus)
         for name in ("angle", "load", "noise", "passes"):
             assert native[name] == pytest.approx(python[name], rel=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-15, 1.0, 1e15])
+def test_accuracy_does_not_depend_on_the_unit(scale):
+    class Mixed(Model):
+        """A lag from rest, an oscillator, a growth from a seed, a long decay, and a state of size 1 beside them."""
+
+        size = Parameter(1.0)
+        x = State(0.0, size=6)
+
+        def initialize(self):
+            self.x = self.size * np.array([0, 1, 0, 1e-15, 1, 0])
+
+        def equations(self):
+            charge, a, b, grown, decayed, plain = self.x
+            growth = grown * (1 - grown / self.size)
+            self.der(self.x, [1e3 * (self.size - charge), b, -a, growth, -decayed, 1 - plain])
+
+    stop = 15 * math.log(10)
+    for count in (10, 1000):
+        found = Fmu(Mixed).start(size=scale).step(stop / count, count)["x"][:5] / scale
+        assert found * [1, 1, 1, 1, 1e15] == pytest.approx([1, math.cos(stop), -math.sin(stop), 0.5, 1], abs=1e-5)
+
+
+def test_a_small_swing_about_a_large_value_is_as_accurate_as_one_about_zero():
+    class Pressure(Model):
+        p = State(101325.0)
+
+        def equations(self):
+            self.der(self.p, 0.01 * cos(self.time) - (self.p - 101325))
+
+    expected = 0.005 * (math.cos(20) + math.sin(20) - math.exp(-20))
+    assert simulate(Pressure, 20, 5)["p"][-1] - 101325 == pytest.approx(expected, abs=5e-8)
+
+
+def strides_of(model, stop, count=1):
+    """The instance after the run, and for each attempt whether it was of the stiff method."""
+    instance, methods = Instance(assemble(model), print), []
+    attempt = instance.attempt
+    instance.attempt = lambda *arguments: methods.append(instance.is_stiff) or attempt(*arguments)
+    instance.checked(instance.initialize)
+    for index in range(count):
+        instance.checked(instance.step, index * stop / count, stop / count)
+    return instance, methods
+
+
+def test_states_that_are_all_rounding_cost_no_strides():
+    class Balanced(Model):
+        """Two masses hang at rest on their springs: one measured from the ceiling, one from where it hangs."""
+
+        x = State([3 * 9.81 / 700, 0.0])
+        v = State(0.0, size=2)
+
+        def equations(self):
+            stretch = np.array([self.x[0], (1.3 + 3 * 9.81 / 700 + self.x[1]) - 1.3])
+            self.der(self.x, self.v)
+            self.der(self.v, (3 * 9.81 - 700 * stretch - 20 * self.v) / 3)
+
+    instance, methods = strides_of(Balanced(), 100)
+    assert len(methods) < 2000 and np.abs(instance.x[2:]).max() < 1e-12
+
+
+def test_a_wave_along_a_chain_at_rest_costs_few_strides():
+    class Lags(Model):
+        x = State(0.0, size=40)
+
+        def equations(self):
+            self.der(self.x, np.array([1.0, *self.x[:-1]]) - self.x)
+
+    instance, methods = strides_of(Lags(), 30)
+    assert len(methods) < 300 and instance.x == pytest.approx(gammainc(np.arange(1, 41), 30), abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 400])
+def test_the_default_changes_to_the_stiff_method_and_back(size):
+    """The larger model has no exact Jacobian."""
+
+    class Phases(Model):
+        x = State(1.0, size=size)
+
+        def equations(self):
+            pull = where((self.time > 5) & (self.time < 10), 1e8, 1.0)
+            self.der(self.x, -pull * (self.x**3 - cos(self.time) ** 3 + self.x - cos(self.time)) - sin(self.time))
+
+    instance, methods = strides_of(Phases(), 100)
+    assert [method for method, _ in itertools.groupby(methods)] == [False, True, False]
+    assert len(methods) < 3000 and instance.x == pytest.approx(math.cos(100), abs=1e-6)
 
 
 def test_a_small_state_keeps_its_relative_accuracy():
@@ -100,19 +203,19 @@ def robertson(y):
 
 
 class Robertson(Model):
-    solver = "stiff"
     y = State([1, 0, 0], output=True)
 
     def equations(self):
         self.der(self.y, robertson(self.y))
 
 
-def test_van_der_pol_at_mu_1000_equals_radau(backend):
+@pytest.mark.parametrize("model", [VanDerPol, StiffVanDerPol])
+def test_van_der_pol_at_mu_1000_equals_radau(backend, model):
     def slope(_, y):
         return [y[1], 1000 * (1 - y[0] ** 2) * y[1] - y[0]]
 
     radau = solve_ivp(slope, (0, 1000), [2, 0], "Radau", rtol=1e-9, atol=1e-12).y[:, -1]
-    assert Fmu(StiffVanDerPol, backend).start().step(1000.0)["y"] == pytest.approx(radau, rel=1e-5)
+    assert Fmu(model, backend).start().step(1000.0)["y"] == pytest.approx(radau, rel=1e-5)
 
 
 def test_robertsons_problem_equals_radau(backend):
@@ -145,23 +248,15 @@ def test_the_stiff_solver_handles_fill_in_and_an_infinite_slope():
 
 
 def test_an_explicit_run_that_stalls_names_the_stiff_solver():
-    fmu = Fmu(Lag).start(a=-1e9, u=2e9)
+    class ExplicitLag(Lag):
+        solver = "explicit"
+
+    fmu = Fmu(ExplicitLag).start(a=-1e9, u=2e9)
     assert 'set solver = "stiff"' in fmu.failure(lambda: fmu.step(1.0))
 
 
 def test_a_long_step_that_is_merely_long_does_not_stall():
     assert abs(Fmu(VanDerPol).start(mu=0.0).step(2 * math.pi * 5000)["y"][0] - 2) < 0.01
-
-
-def test_sliding_on_a_switch_ends_in_an_error():
-    class Friction(Model):
-        v = State(1.0)
-
-        def equations(self):
-            self.der(self.v, 0.3 - sign(self.v))
-
-    fmu = Fmu(Friction).start()
-    assert "stalls" in fmu.failure(lambda: fmu.step(1000.0))
 
 
 def test_a_diverging_state_is_named(backend):

@@ -25,7 +25,7 @@ class Model:
     built, simulated, or declared as a part of another model.
     """
 
-    solver: ClassVar[Literal["explicit", "stiff"]] = "explicit"
+    solver: ClassVar[Literal["auto", "explicit", "stiff"]] = "auto"
     max_step: ClassVar[float | None] = None
     files: ClassVar[Sequence[str]] = ()
 

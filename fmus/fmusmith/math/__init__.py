@@ -3,7 +3,7 @@
 from math import inf, pi
 
 from fmusmith.math.arrays import Matrix, Scalar, Vector, array, concatenate, diag, eye, outer, stack, zeros
-from fmusmith.math.calculus import directional, is_zero, iterate, jacobian, substitute, symbols
+from fmusmith.math.calculus import directional, is_zero, iterate, jacobian, no_event, substitute, symbols
 from fmusmith.math.elementary import (
     acos,
     asin,
@@ -82,6 +82,7 @@ __all__ = [
     "log10",
     "maximum",
     "minimum",
+    "no_event",
     "norm",
     "normal",
     "outer",

@@ -5,9 +5,11 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
+from fmusmith.errors import MisuseError
 from fmusmith.math.arrays import Matrix, Scalar, Vector
 from fmusmith.tracing import derivatives
-from fmusmith.tracing.signals import column, from_sx, sx_of
+from fmusmith.tracing.signals import Signal, column, from_sx, sx_of
+from fmusmith.tracing.unlocated import is_below
 
 
 def symbols(name: str, size: int) -> Vector:
@@ -44,6 +46,15 @@ def iterate(better: Vector, unknowns: Vector, start: Vector, count: int) -> Vect
     for _ in range(count):
         values = step(values, others)
     return from_sx(values, np.shape(start))
+
+
+def no_event(condition: Scalar) -> Scalar:
+    """A comparison with < or >, which the solver will not locate. For a choice between pieces that join smoothly."""
+    if not isinstance(condition, Signal) or condition.sx.is_constant():
+        return condition
+    if not condition.sx.is_op(ca.OP_LT):
+        raise MisuseError("no_event takes one comparison with < or >; join several outside it")
+    return Signal(is_below(condition.sx.dep(0), condition.sx.dep(1)), bool)
 
 
 def is_zero(value: Scalar) -> bool:

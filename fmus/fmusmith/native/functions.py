@@ -41,13 +41,18 @@ class Functions:
         self.writer = Writer(self.graph)
         self.definitions: list[str] = []
         self.kept: list[int] = []
+        self.pose_reads_modes = False
         at_trial = "Memory *m, double time, double *x"
-        for name in sorted({"derivatives", "conditions", "jacobian"} & program.routines.keys()):
-            self.define(f"void stepper_{name}({at_trial}, double *out)", self.calls(name, AT_TRIAL))
+        for name in ("derivatives", "conditions", "cells", "jacobian"):
+            lines = self.calls(name, AT_TRIAL, cold=name == "cells") if name in program.routines else []
+            self.define(f"void stepper_{name}({at_trial}, double *out)", lines)
         self.define(
-            f"void stepper_watch({at_trial}, double *rates, double *out)", self.calls("watch", AT_TRIAL, "rates")
+            f"void stepper_edge_rates({at_trial}, double *rates, double *out)",
+            self.calls("edge_rates", AT_TRIAL, "rates", cold=True),
         )
-        self.define(f"int64_t stepper_checked_derivatives({at_trial}, double *out)", self.checked_derivatives())
+        self.define(
+            f"int64_t stepper_checked_derivatives({at_trial}, double *out, double *gaps)", self.checked_derivatives()
+        )
         groups = [
             f"if (group == {group}) {call}"
             for group, routine in program.groups.items()
@@ -118,17 +123,23 @@ class Functions:
             return ["stepper_derivatives(m, time, x, out);", "return 0;"]
         results = self.graph.add(self.program.routines["checked_derivatives"].function, "")
         costly = self.program.groups.get(HEAVY_OUTPUTS)
-        self.kept = self.graph.worth_keeping(results, results + (self.graph.add(costly.function, "") if costly else []))
+        constants = self.program.constants
+        modes = {f"v[{constants['FIRST_MODE'] + index}]" for index in range(constants["MODE_SLOTS"])}
+        wanted = results + (self.graph.add(costly.function, "") if costly else [])
+        self.kept = self.graph.worth_keeping(results, wanted, modes)
+        self.pose_reads_modes = any(self.graph.nodes[node][1] in modes for node in self.graph.demand(self.kept)[0])
         lines = self.writer.statements(self.kept, _outs(len(self.kept)))
         self.define(f"APART void model_pose({POINT}, double *__restrict out)", lines)
         self.define(
             "const double *kept_at(Memory *m, double time, const double *x)",
             [f"if (takes_new_pose((State *)m, x)) model_pose({AT_TRIAL}, KEPT(m));", "return KEPT(m);"],
         )
-        destinations = [*_outs(len(results) - 1), "const double failure"]
-        lines = self.writer.statements(results, destinations, kept=self.kept)
-        self.define(f"int64_t model_checked({ARGUMENTS})", [*lines, "return (int64_t)failure;"])
-        return [f"return model_checked({AT_TRIAL}, kept_at(m, time, x), out);"]
+        destinations = [*_outs(constants["STATES"]), *(f"gaps[{i}]" for i in range(constants["GAPS"]))]
+        lines = self.writer.statements(results, [*destinations, "const double failure"], kept=self.kept)
+        self.define(
+            f"int64_t model_checked({ARGUMENTS}, double *__restrict gaps)", [*lines, "return (int64_t)failure;"]
+        )
+        return [f"return model_checked({AT_TRIAL}, kept_at(m, time, x), out, gaps);"]
 
     def method(self, index: int, method: TracedMethod | AlgorithmMethod) -> str:
         lines = self.traced(method) if isinstance(method, TracedMethod) else self.compiled(index, method)

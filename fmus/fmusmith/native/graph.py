@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import casadi as ca
 
 from fmusmith.native import literals
-from fmusmith.tracing.derivatives import first_operands
 from fmusmith.tracing.tables import ENTRY, INTERVAL
+from fmusmith.tracing.tape import first_operands
+from fmusmith.tracing.unlocated import IS_BELOW
 
 LEAF, SELECT, ELEMENT, TABLE, SEARCH, PICK = range(-1, -7, -1)
 DEEPEST_BRANCH = 4
@@ -64,6 +65,8 @@ class Graph:
         return [node for nodes in results for node in nodes]
 
     def _call(self, callee: Any, arguments: list[int]) -> list[int]:
+        if callee.name() == IS_BELOW:
+            return [self._applied(ca.OP_LT, *arguments)]
         # An entry is linear in its table, so its derivative is an entry too, of the table of seeds that comes last.
         if callee.name() == INTERVAL or callee.name().replace("fwd1_", "") == ENTRY:
             entries = arguments[-callee.nnz_in(1) :]
@@ -111,13 +114,17 @@ class Graph:
                     return SELECT, (condition, if_true, if_false)
         return operation, operands
 
-    def worth_keeping(self, computed: list[int], wanted: list[int]) -> list[int]:
+    def worth_keeping(self, computed: list[int], wanted: list[int], modes: Container[str]) -> list[int]:
         """The nodes that `computed` always needs, that no input changes, and that `wanted` can start from."""
         uses, branches = self.demand(computed)
         posed: set[int] = set()
         for node in sorted(uses):
             operation, operands = self.nodes[node]
-            if self.is_fixed[node] or (operands.startswith("x[") if operation == LEAF else posed.issuperset(operands)):
+            if operation == LEAF:
+                is_posed = operands.startswith("x[") or operands in modes
+            else:
+                is_posed = posed.issuperset(operands)
+            if is_posed or self.is_fixed[node]:
                 posed.add(node)
         ready = {
             node for node in posed if not (self.is_fixed[node] or branches[node] or self.nodes[node][0] in NEVER_KEPT)

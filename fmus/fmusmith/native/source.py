@@ -11,7 +11,6 @@ from fmusmith.native.functions import Functions
 from fmusmith.native.translate import translate
 from fmusmith.program import Program
 from fmusmith.stepping.failures import DIVERGED
-from fmusmith.stepping.fields import SOLVERS
 
 RUNTIME = Path(__file__).with_name("runtime")
 
@@ -23,8 +22,8 @@ def c_source(program: Program, guid: str) -> str:
         f"#if !defined(FMI2_OVERRIDE_FUNCTION_PREFIX) && !defined(DISABLE_PREFIX) && !defined(FMI2_FUNCTION_PREFIX)\n"
         f"#define FMI2_FUNCTION_PREFIX {program.name}_\n#endif",
         _runtime("prelude.c"),
-        translate(SOLVERS[program.solver], program.constants),
-        _tables(program, guid, len(functions.writer.hoisted), len(functions.kept)),
+        translate(program.constants),
+        _tables(program, guid, functions),
         _runtime("instance.c"),
         *[_runtime("arena.c")] * bool(program.algorithms),
         *functions.definitions,
@@ -39,15 +38,16 @@ def _runtime(name: str) -> str:
     return (RUNTIME / name).read_text(encoding="utf-8")
 
 
-def _tables(program: Program, guid: str, fixed_count: int, kept_count: int) -> str:
+def _tables(program: Program, guid: str, functions: Functions) -> str:
     visible = program.visible
     rows = {variable: row for row, variable in enumerate(visible, 1)}
     references = max(program.owners, default=0) + 1
     defines = {
         "GUID": literals.text(guid),
         "REFERENCES": references,
-        "FIXED_VALUES": max(fixed_count, 1),
-        "KEPT_VALUES": max(kept_count, 1),
+        "FIXED_VALUES": max(len(functions.writer.hoisted), 1),
+        "KEPT_VALUES": max(len(functions.kept), 1),
+        "POSE_READS_MODES": int(functions.pose_reads_modes),
         "TEXT_BYTES": TEXT_BYTES,
         "CHECKSUM_SLOT": program.checksum_slot,
         "TEXTS": max(sum(variable.kind == "String" for variable in visible), 1),

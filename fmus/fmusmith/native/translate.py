@@ -1,8 +1,9 @@
 """Translates the stepper from Python to C.
 
 The subset: annotated methods and fields; locals that keep one type (float, or int for integers and Booleans); `if`,
-`while`, `for` over `range`; arithmetic and comparisons; abs, min, max; and two element-wise forms over whole arrays,
-`array[:] = expression` and `name = largest(expression)`. Abstract methods are left for the model's code to define.
+`while`, `for` over `range`; arithmetic and comparisons; abs, min, max; and three element-wise forms over whole arrays:
+`array[:] = expression`, `name = largest(expression)` and `name = count(condition)`. In those, `minimum` and `maximum`
+pass on a NaN only if it comes first. Abstract methods are left for the model's code to define.
 """
 
 import ast
@@ -11,7 +12,7 @@ import textwrap
 from typing import Any, get_type_hints
 
 from fmusmith.native import literals
-from fmusmith.stepping.fields import Array, fields_of, type_of
+from fmusmith.stepping.fields import Array, fields, type_of
 from fmusmith.stepping.stepper import Stepper
 
 C_TYPES: dict[Any, str] = {float: "double", int: "int64_t", bool: "int64_t", type(None): "void"}
@@ -35,32 +36,33 @@ OPERATORS = {
     ast.USub: "-",
 }
 Typed = tuple[str, Any]
+_HINTS = get_type_hints(Stepper)
 
 
-def translate(solver: type[Stepper], constants: dict[str, Any]) -> str:
+def translate(constants: dict[str, Any]) -> str:
     """The constants, the `Memory` struct, and a function `stepper_NAME` for each method."""
     lines = []
     for name, value in constants.items():
         if isinstance(value, list):
-            element = "double" if get_type_hints(solver)[name] == list[float] else "int"
+            element = "double" if _HINTS[name] == list[float] else "int"
             lines.append(literals.table(f"{element} {name}", map(literals.number, value)))
         else:
             lines.append(f"#define {name} {literals.number(value)}")
     lines.append("\ntypedef struct {")
-    for name, kind in fields_of(solver).items():
+    for name, kind in fields().items():
         if not isinstance(kind, Array):
             lines.append(f"    {C_TYPES[kind]} {name};")
         elif not kind.within:
             lines.append(f"    double {name}[{max(constants[kind.length], 1)}];")
     lines.append("} Memory;\n")
-    methods = [_Method(solver, constants, f) for _, f in inspect.getmembers(solver, inspect.isfunction)]
+    methods = [_Method(f) for _, f in inspect.getmembers(Stepper, inspect.isfunction)]
     lines += [f"{method.signature};" for method in methods]
     return "\n".join(lines + [method.definition() for method in methods if not method.is_abstract])
 
 
 class _Method:
-    def __init__(self, solver: type[Stepper], constants: dict[str, Any], function: Any) -> None:
-        self.solver, self.constants, self.function = solver, constants, function
+    def __init__(self, function: Any) -> None:
+        self.function = function
         self.is_abstract = getattr(function, "__isabstractmethod__", False)
         self.arguments = {name: type_of(hint) for name, hint in get_type_hints(function, include_extras=True).items()}
         returned = C_TYPES[self.arguments.pop("return")]
@@ -89,9 +91,13 @@ class _Method:
                 self.locals[name] = float
                 loop, (element,) = self.elementwise(value)
                 return f"{name} = 0.0;\n{loop} {name} = greater({name}, fabs({element}));"
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("count"), [value])):
+                self.locals[name] = int
+                loop, (element,) = self.elementwise(value)
+                return f"{name} = 0;\n{loop} {name} += {element};"
             case ast.Assign([destination], value):
                 source, kind = self.expression(value)
-                if isinstance(destination, ast.Name):
+                if isinstance(destination, ast.Name) and destination.id not in self.arguments:
                     assert C_TYPES[self.locals.setdefault(destination.id, kind)] == C_TYPES[kind], ast.unparse(node)
                 return f"{self.code(destination)} = {source};"
             case ast.AugAssign(destination, operator, value):
@@ -107,7 +113,7 @@ class _Method:
                 return f"for ({name} = {first}; {name} < {end}; {name}++) {{\n{self.block(body)}}}"
             case ast.Return(result) if result:
                 return f"return {self.code(result)};"
-            case ast.Break() | ast.Continue():
+            case ast.Break() | ast.Continue() | ast.Return():
                 return f"{ast.unparse(node)};"
             case ast.Expr(value):
                 return f"{self.code(value)};"
@@ -135,6 +141,8 @@ class _Method:
             case ast.Subscript(array, index):
                 code, kind = self.expression(array)
                 return f"{code}[{self.code(index)}]", int if kind == list[int] else float
+            case ast.BinOp(left, ast.Pow(), ast.Constant(0.5)):
+                return f"sqrt({self.code(left)})", float
             case ast.BinOp(left, ast.Pow(), right):
                 return f"pow({self.code(left)}, {self.code(right)})", float
             case ast.BinOp(left, operator, right):
@@ -155,10 +163,12 @@ class _Method:
                 code, kind = self.expression(if_true)
                 return f"({self.code(test)} ? {code} : {self.code(if_false)})", kind
             case ast.Call(ast.Attribute(ast.Name("self"), name), arguments):
-                returned = get_type_hints(getattr(self.solver, name))["return"]
+                returned = get_type_hints(getattr(Stepper, name))["return"]
                 return f"stepper_{name}({', '.join(['m', *map(self.code, arguments)])})", returned
             case ast.Call(ast.Name("float" | "bool"), [argument]):
                 return self.expression(argument)
+            case ast.Call(ast.Name("minimum" | "maximum" as name), arguments):
+                return self.expression(ast.Call(ast.Name(name[:3]), arguments, []))
             case ast.Call(ast.Name("abs"), [argument]):
                 return f"fabs({self.code(argument)})", float
             case ast.Call(ast.Name("min" | "max" as name), [*others, last]) if others:
@@ -168,8 +178,8 @@ class _Method:
 
     def attribute(self, name: str) -> Typed:
         if name.isupper():
-            return name, get_type_hints(self.solver)[name]
-        kind = fields_of(self.solver)[name]
+            return name, _HINTS[name]
+        kind = fields()[name]
         if isinstance(kind, Array) and kind.within:
             return self.element(f"(m->{kind.within} + {kind.offset or 0})", kind)
         return self.element(f"m->{name}", kind)

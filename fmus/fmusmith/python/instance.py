@@ -9,12 +9,10 @@ import numpy as np
 from fmusmith.errors import FmusmithError, SimulationError
 from fmusmith.program import AlgorithmMethod, Program, Routine
 from fmusmith.python.algorithm_scope import AlgorithmScope
-from fmusmith.stepping.explicit import Explicit
 from fmusmith.stepping.failures import DIVERGED
-from fmusmith.stepping.fields import SOLVERS, Array, fields_of
+from fmusmith.stepping.fields import Array, fields
 from fmusmith.stepping.memory import Numbers
 from fmusmith.stepping.stepper import Stepper
-from fmusmith.stepping.stiff import Stiff
 
 
 class _Evaluator:
@@ -37,14 +35,14 @@ class _Evaluator:
 
 
 class Instance(Stepper):
-    """The model's side of the stepper. `instantiate` makes one with the program's solver."""
+    """The model's side of the stepper."""
 
     def __init__(self, program: Program, log: Callable[[str], None]) -> None:
         self.program = program
         self.send_log = log
         vars(self).update(program.constants)
         self.own_fields = []
-        for name, kind in fields_of(SOLVERS[program.solver]).items():
+        for name, kind in fields().items():
             if isinstance(kind, Array) and kind.within:
                 stretch = getattr(self, kind.within)[program.constants[kind.offset] if kind.offset else 0 :]
                 setattr(self, name, stretch[: program.constants[kind.length]])
@@ -65,12 +63,12 @@ class Instance(Stepper):
     def derivatives(self, time: float, x: Numbers, out: Numbers) -> None:
         out[:] = self.routines["derivatives"](time, x)
 
-    def checked_derivatives(self, time: float, x: Numbers, out: Numbers) -> int:
+    def checked_derivatives(self, time: float, x: Numbers, out: Numbers, gaps: Numbers) -> int:
         if "checked_derivatives" not in self.routines:
             self.derivatives(time, x, out)
             return 0
         results = self.routines["checked_derivatives"](time, x)
-        out[:] = results[:-1]
+        out[:], gaps[:] = results[: self.STATES], results[self.STATES : -1]
         return int(results[-1])
 
     def jacobian(self, time: float, x: Numbers, out: Numbers) -> None:
@@ -79,8 +77,11 @@ class Instance(Stepper):
     def conditions(self, time: float, x: Numbers, out: Numbers) -> None:
         out[:] = self.routines["conditions"](time, x)
 
-    def watch(self, time: float, x: Numbers, rates: Numbers, out: Numbers) -> None:
-        out[:] = self.routines["watch"](time, x, rates)
+    def cells(self, time: float, x: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["cells"](time, x)
+
+    def edge_rates(self, time: float, x: Numbers, rates: Numbers, out: Numbers) -> None:
+        out[:] = self.routines["edge_rates"](time, x, rates)
 
     def prepare(self) -> int:
         return int(self.routines["parameter_failure"](self.time, self.x)[0])
@@ -140,15 +141,3 @@ class Instance(Stepper):
                 getattr(self, name)[:] = saved[name]
             else:
                 setattr(self, name, saved[name])
-
-
-class _ExplicitInstance(Instance, Explicit):
-    pass
-
-
-class _StiffInstance(Instance, Stiff):
-    pass
-
-
-def instantiate(program: Program, log: Callable[[str], None]) -> Instance:
-    return _StiffInstance(program, log) if program.solver == "stiff" else _ExplicitInstance(program, log)

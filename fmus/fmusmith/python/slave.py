@@ -18,7 +18,7 @@ from pythonfmu.enums import Fmi2Status
 from fmusmith.errors import SimulationError
 from fmusmith.language.variables import LARGEST_INTEGER, Variable, decode_text
 from fmusmith.program import Program
-from fmusmith.python.instance import instantiate
+from fmusmith.python.instance import Instance
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 BEFORE_START = ("instantiated", "initializing")
@@ -61,7 +61,7 @@ class Slave(Fmi2Slave):  # type: ignore[misc]
         super().__init__(**arguments)
         self.program = _program(self.resources)
         self.identity = Path(self.resources, "guid.txt").read_bytes()
-        self.instance = instantiate(self.program, lambda text: self.log(text, Fmi2Status.ok, "logEvents"))
+        self.instance = Instance(self.program, lambda text: self.log(text, Fmi2Status.ok, "logEvents"))
         if self.program.checksum_slot >= 0:
             self.instance.values[self.program.checksum_slot] = zlib.crc32(self.instance_name.encode())
         self.phase = "instantiated"

@@ -1,27 +1,22 @@
-"""Fires the @when methods, and tells the integrator where their conditions may change."""
+"""Fires the @when methods."""
 
 from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.failures import FIRST_CLOCK_FAILURE
-from fmusmith.stepping.memory import Memory, Numbers, States
+from fmusmith.stepping.memory import Numbers, States
+from fmusmith.stepping.outputs import Outputs
 
 PerEvent: TypeAlias = Annotated[Numbers, "EVENTS"]
-# The value of each relation (left side less right), then the rate of each.
-Watched: TypeAlias = Annotated[Numbers, "WATCHED"]
 
-# Where inside a stride the relations are probed; irrational, so that no round period hides from it.
-PROBE = 0.4142135623730951
-ROUNDING = 1e-14
 # An event chatters when its intervals keep shrinking to this share of the first, or when this many are too short.
 ZENO_SHARE = 1e-5
 MOST_HURRIED = 100
 
 
-class Events(Memory):
+class Events(Outputs):
     CLOCKS: int
     EVENTS: int
-    RELATIONS: int
     FIRES_AT_START: list[int]
 
     holds: PerEvent
@@ -33,15 +28,16 @@ class Events(Memory):
     first_interval: PerEvent
     shrinks: PerEvent
     hurried: PerEvent
-    before: Watched
-    inside: Watched
-    after: Watched
 
     @abstractmethod
     def conditions(self, time: float, x: States, out: PerEvent) -> None: ...
 
-    @abstractmethod
-    def watch(self, time: float, x: States, rates: States, out: Watched) -> None: ...
+    def run(self, method: int, step: float) -> bool:
+        self.refresh_averaged()
+        self.failure = self.call(method, step)
+        self.touch()
+        self.has_run_method = True
+        return self.failure == 0
 
     def arm_events(self) -> None:
         self.conditions(self.time, self.x, self.holds)
@@ -56,6 +52,7 @@ class Events(Memory):
         nothing, so that several methods can answer the same crossing.
         """
         while self.EVENTS > 0 and not self.settled:
+            self.refresh_averaged()
             self.settled = True
             self.conditions(self.time, self.x, self.holds)
             self.x_at_event[:] = self.x
@@ -79,40 +76,9 @@ class Events(Memory):
         else:
             self.shrinks[event] = 0.0
             self.first_interval[event] = interval
-        self.hurried[event] = self.hurried[event] + 1.0 if interval < 1e-10 + 1e-13 * abs(self.time) else 0.0
+        instant = min(1e-10, 1e-7 * self.length) + 1e-13 * abs(self.time) + self.moment
+        self.hurried[event] = self.hurried[event] + 1.0 if interval < instant else 0.0
         self.interval[event] = interval
         self.fired_at[event] = self.time
         accumulates = self.shrinks[event] >= 3.0 and interval < ZENO_SHARE * self.first_interval[event]
         return accumulates or bool(self.hurried[event] > MOST_HURRIED)
-
-    def is_resolved(self, stride: float) -> bool:
-        """Whether each relation is straight enough over the stride to cross zero only where its ends show it."""
-        for i in range(self.RELATIONS):
-            rise = self.after[i] - self.before[i]
-            bend = max(
-                abs(stride * self.before[self.RELATIONS + i] - rise),
-                abs(stride * self.after[self.RELATIONS + i] - rise),
-                4.0 * abs(self.inside[i] - self.before[i] - PROBE * rise),
-            )
-            clearance = 0.0 if self.changes_sign(i) else min(abs(self.before[i]), abs(self.after[i]))
-            if bend > max(0.5 * abs(rise), clearance, ROUNDING):
-                return False
-        return True
-
-    def changes_sign(self, i: int) -> bool:
-        return bool((self.before[i] > 0.0) != (self.after[i] > 0.0) or (self.before[i] < 0.0) != (self.after[i] < 0.0))
-
-    def crossed(self) -> bool:
-        for i in range(self.RELATIONS):  # noqa: SIM110
-            if self.changes_sign(i):
-                return True
-        return False
-
-    def first_crossing(self) -> float:
-        """Newton's estimate of the time from the end of the stride to the earliest change of sign."""
-        earliest = 1e300
-        for i in range(self.RELATIONS):
-            shift = -self.after[i] / self.after[self.RELATIONS + i]
-            if (self.changes_sign(i) or shift > 0.0) and shift < earliest:
-                earliest = shift
-        return earliest

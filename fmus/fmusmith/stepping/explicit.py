@@ -1,30 +1,23 @@
 """Explicit Runge-Kutta: Dormand and Prince's 5(4) pair, and Bogacki and Shampine's 3(2) for short steps."""
 
+from fmusmith.stepping.accuracy import EASY, Accuracy
 from fmusmith.stepping.memory import States, largest
-from fmusmith.stepping.stepper import Stepper
 
-# The cheap pair is tried only on strides that the other found this easy, and must itself be this far within bounds.
-EASY = 1e-3
+# The cheap pair is tried only on strides that the other found easy, and must itself be this far within bounds.
 SHORT_PAIR_SHARE = 0.2
 PAUSE_AFTER_MISS = 20
 
 
-class Explicit(Stepper):
-    k2: States
-    k3: States
-    k4: States
-    k5: States
+class Explicit(Accuracy):
     k6: States
     easy_stride: float
     pause: int
 
-    def attempt(self, stride: float, covers_step: bool) -> float:
-        if self.STATES == 0:
-            self.violation = self.checked_derivatives(self.time + stride, self.trial, self.end_slope)
-            return 0.0
+    def explicit_attempt(self, stride: float, covers_step: bool) -> float:
         if covers_step and stride <= self.easy_stride:
             error = self.bogacki_shampine(stride)
-            if error <= SHORT_PAIR_SHARE:
+            self.was_easy = error <= SHORT_PAIR_SHARE
+            if self.was_easy:
                 return error
             self.easy_stride = 0.0
             self.pause = PAUSE_AFTER_MISS
@@ -35,22 +28,28 @@ class Explicit(Stepper):
             self.easy_stride = 1.01 * stride
         return error
 
-    def growth(self, error: float) -> float:
-        return float(error**-0.2)
+    def explicit_path(self, stride: float) -> None:
+        """Hermite's cubic, from the slopes at both ends."""
+        self.linear[:] = stride * self.slope
+        self.cubic[:] = stride * (self.slope + self.end_slope) - 2.0 * (self.trial - self.x)
+        self.quadratic[:] = self.trial - self.x - self.linear - self.cubic
 
-    def is_stiff(self, stride: float) -> bool:
-        """Hairer's test: the last two stages share their time, so their difference shows the largest eigenvalue."""
-        change = largest(self.end_slope - self.k6)
-        distance = largest(self.trial - self.stage)
-        return stride * change > 1.5 * distance
+    def stiffness(self, stride: float) -> float:
+        """The stride times the largest eigenvalue, by Hairer's test on Dormand and Prince's last two stages.
+
+        The method is stable up to about 3.3.
+        """
+        change = largest((self.end_slope - self.k6) / self.allowed)
+        distance = largest((self.trial - self.stage) / self.allowed)
+        return stride * change / (distance + 1e-300)
 
     def bogacki_shampine(self, h: float) -> float:
         self.stage[:] = self.x + 0.5 * h * self.slope
-        self.derivatives(self.time + 0.5 * h, self.stage, self.k2)
+        self.flow(self.time + 0.5 * h, self.stage, self.k2)
         self.stage[:] = self.x + 0.75 * h * self.k2
-        self.derivatives(self.time + 0.75 * h, self.stage, self.k3)
+        self.flow(self.time + 0.75 * h, self.stage, self.k3)
         self.trial[:] = self.x + h * (2 / 9 * self.slope + 1 / 3 * self.k2 + 4 / 9 * self.k3)
-        self.violation = self.checked_derivatives(self.time + h, self.trial, self.end_slope)
+        self.violation = self.evaluate(self.time + h, self.trial, self.end_slope, self.after)
         # The pair's own estimate vanishes at a stride of one time constant; the distance to the midpoint rule does not.
         self.error[:] = (0.5 * h) * (
             abs(-5 / 72 * self.slope + 1 / 12 * self.k2 + 1 / 9 * self.k3 - 1 / 8 * self.end_slope)
@@ -60,15 +59,15 @@ class Explicit(Stepper):
 
     def dormand_prince(self, h: float) -> float:
         self.stage[:] = self.x + 1 / 5 * h * self.slope
-        self.derivatives(self.time + 1 / 5 * h, self.stage, self.k2)
+        self.flow(self.time + 1 / 5 * h, self.stage, self.k2)
         self.stage[:] = self.x + h * (3 / 40 * self.slope + 9 / 40 * self.k2)
-        self.derivatives(self.time + 3 / 10 * h, self.stage, self.k3)
+        self.flow(self.time + 3 / 10 * h, self.stage, self.k3)
         self.stage[:] = self.x + h * (44 / 45 * self.slope - 56 / 15 * self.k2 + 32 / 9 * self.k3)
-        self.derivatives(self.time + 4 / 5 * h, self.stage, self.k4)
+        self.flow(self.time + 4 / 5 * h, self.stage, self.k4)
         self.stage[:] = self.x + h * (
             19372 / 6561 * self.slope - 25360 / 2187 * self.k2 + 64448 / 6561 * self.k3 - 212 / 729 * self.k4
         )
-        self.derivatives(self.time + 8 / 9 * h, self.stage, self.k5)
+        self.flow(self.time + 8 / 9 * h, self.stage, self.k5)
         self.stage[:] = self.x + h * (
             9017 / 3168 * self.slope
             - 355 / 33 * self.k2
@@ -76,7 +75,7 @@ class Explicit(Stepper):
             + 49 / 176 * self.k4
             - 5103 / 18656 * self.k5
         )
-        self.derivatives(self.time + h, self.stage, self.k6)
+        self.flow(self.time + h, self.stage, self.k6)
         self.trial[:] = self.x + h * (
             35 / 384 * self.slope
             + 500 / 1113 * self.k3
@@ -84,7 +83,7 @@ class Explicit(Stepper):
             - 2187 / 6784 * self.k5
             + 11 / 84 * self.k6
         )
-        self.violation = self.checked_derivatives(self.time + h, self.trial, self.end_slope)
+        self.violation = self.evaluate(self.time + h, self.trial, self.end_slope, self.after)
         self.error[:] = h * (
             71 / 57600 * self.slope
             - 71 / 16695 * self.k3

@@ -4,8 +4,8 @@ MESSAGES = (
     "",
     "diverges: its value or its derivative is not finite or grows without bound; check the equations and the inputs",
     'the explicit solver stalls because the model is stiff; set solver = "stiff" on the class',
-    "the solver stalls on ever shorter strides; smooth any switch on a state (tanh for sign), turn it into a "
-    '@when event, or try solver = "stiff"',
+    "the solver stalls on ever shorter strides; look for a switch that flips ever faster and give it hysteresis, "
+    "or for a motion far faster than the step and shorten the step",
 )
 DIVERGED, STIFF, STALLED = 1, 2, 3
 

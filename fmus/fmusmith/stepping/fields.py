@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
-from fmusmith.stepping.explicit import Explicit
 from fmusmith.stepping.stepper import Stepper
-from fmusmith.stepping.stiff import Stiff
-
-SOLVERS: dict[str, Any] = {"explicit": Explicit, "stiff": Stiff}
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,6 @@ def type_of(annotation: Any) -> type | Array:
 
 
 @cache
-def fields_of(solver: type[Stepper]) -> dict[str, type | Array]:
-    hints = get_type_hints(solver, include_extras=True)
+def fields() -> dict[str, type | Array]:
+    hints = get_type_hints(Stepper, include_extras=True)
     return {name: type_of(hint) for name, hint in hints.items() if not name.isupper()}

@@ -6,16 +6,23 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.program import DERIVATIVES
-
 # An annotation names the constant that holds an array's length.
 Numbers: TypeAlias = NDArray[np.float64]
 States: TypeAlias = Annotated[Numbers, "STATES"]
+# For each relation, how far it is from switching: the left side of a comparison less its right side.
+# The angles of the sines and cosines follow.
+Gaps: TypeAlias = Annotated[Numbers, "GAPS"]
+
+maximum, minimum = np.maximum, np.minimum
 
 
 def largest(values: Numbers) -> float:
-    """The greatest magnitude; NaN if there is one."""
-    return float(np.abs(values).max(initial=0.0))
+    """The greatest magnitude, of those that are not NaN."""
+    return float(np.fmax.reduce(np.abs(values), initial=0.0))
+
+
+def count(conditions: NDArray[np.bool_]) -> int:
+    return int(np.count_nonzero(conditions))
 
 
 class Memory(ABC):
@@ -23,17 +30,26 @@ class Memory(ABC):
 
     STATES: int
     FIRST_STATE: int
+    RELATIONS: int
+    GAPS: int
 
     values: Annotated[Numbers, "SLOTS"]
     x: Annotated[Numbers, "STATES", "values", "FIRST_STATE"]
     rates: Annotated[Numbers, "STATES", "values", "FIRST_DERIVATIVE"]
     mutables: Annotated[Numbers, "MUTABLES", "values", "FIRST_MUTABLE"]
     start_values: Annotated[Numbers, "MUTABLES", "values", "FIRST_START"]
+    slope: States
     time: float
+    # The communication step. Time is counted from its start, where it has more digits to spare.
+    start: float
+    length: float
+    elapsed: float
     tolerance: float
+    # The error that the latest stride was allowed in each state.
+    allowed: States
     # The groups of computed slots that are up to date.
     fresh: int
-    # Whether the integrator's first slope still holds, and whether the events have seen the latest values.
+    # Whether `slope` and the modes still hold, and whether the events have seen the latest values.
     slope_known: bool
     settled: bool
     # Whether `prepare` has accepted the latest parameters.
@@ -43,11 +59,12 @@ class Memory(ABC):
     culprit: int
 
     @abstractmethod
-    def derivatives(self, time: float, x: States, out: States) -> None: ...
+    def derivatives(self, time: float, x: States, out: States) -> None:
+        """With every switch frozen in its mode, so that they are smooth also past its edge."""
 
     @abstractmethod
-    def checked_derivatives(self, time: float, x: States, out: States) -> int:
-        """Also gives the code of a requirement that fails there."""
+    def checked_derivatives(self, time: float, x: States, out: States, gaps: Gaps) -> int:
+        """Also gives the gaps, and the code of a requirement that fails there."""
 
     @abstractmethod
     def prepare(self) -> int:
@@ -69,20 +86,6 @@ class Memory(ABC):
         self.fresh = 0
         self.slope_known = False
         self.settled = False
-
-    def refresh(self, group: int) -> None:
-        if not self.prepared:
-            self.prepared = self.prepare() == 0
-        if group == DERIVATIVES:
-            self.derivatives(self.time, self.x, self.rates)
-        else:
-            self.compute(group)
-        self.fresh = self.fresh | group
-
-    def run(self, method: int, step: float) -> bool:
-        self.failure = self.call(method, step)
-        self.touch()
-        return self.failure == 0
 
     def fail(self, code: int) -> bool:
         self.failure = code

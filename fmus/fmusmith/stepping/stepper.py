@@ -35,6 +35,7 @@ class Stepper(Integrator):
         if self.was_initialized:
             self.reset_private()
         self.was_initialized = True
+        self.start_modes()
         self.touch()
         self.prepared = False
         if not self.take_parameters():
@@ -57,6 +58,7 @@ class Stepper(Integrator):
 
     def step(self, start: float, length: float) -> bool:
         self.start = start
+        self.length = length
         self.time = start
         self.elapsed = 0.0
         self.strides = 0

@@ -27,10 +27,11 @@ from fmusmith.program import (
 from fmusmith.stepping.failures import CHATTER, IMPOSSIBLE_PERIOD, MESSAGES
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.causality import assignments, causality, order_initializers
-from fmusmith.tracing.derivatives import directional, jacobian
 from fmusmith.tracing.layout import Layout
-from fmusmith.tracing.relations import relations
-from fmusmith.tracing.sparse import factor_tables
+from fmusmith.tracing.links import links
+from fmusmith.tracing.sparse import FactorTables
+from fmusmith.tracing.stiffness import stiff_method
+from fmusmith.tracing.switching import Switching
 
 # An output that takes more operations than this is computed only when one of its like is read.
 LIGHT_OPERATIONS = 40
@@ -53,18 +54,15 @@ class _Assembler:
         )
         self.literals: list[Variable] = []
         self.clocks = [self._clock(method) for method in self.sampled]
-        self.anchor = None
-        if ca.depends_on(behaviour.rates, behaviour.symbols.time):
-            self.anchor = Variable("anchor", "local", "Real", (), "", hidden=True, start=np.zeros(1))
-            self.literals.append(self.anchor)
-        self.layout = Layout(behaviour, self.literals)
+        self.switching = Switching(behaviour, self.events)
+        self.layout = Layout(behaviour, [*self.literals, *self.switching.variables])
         self.messages = [
             *MESSAGES,
             *(IMPOSSIBLE_PERIOD.format(method.part.prefix + method.name) for method in self.sampled),
             *(CHATTER.format(method.part.prefix + method.name) for method in self.events),
         ]
         self.parts: dict[Part, AlgorithmPart] = {}
-        self.solver = "stiff" if any(part.cls.solver == "stiff" for part in root.walk()) else "explicit"
+        self.solver = "stiff" if any(part.cls.solver == "stiff" for part in root.walk()) else root.cls.solver
         self.constants: dict[str, Any] = {}
 
     def program(self) -> Program:
@@ -73,24 +71,23 @@ class _Assembler:
         results = ca.vertcat(behaviour.resolve(behaviour.symbols.column(*behaviour.computed)), behaviour.rates)
         computed = dict(zip(slots, layout.sources(results)))
         initializers = order_initializers(layout, computed)
-        watched = relations(layout, self.events, self.anchor)
-        flow = causality(layout, computed, initializers, events_in_steps=watched.numel() > 0)
+        flow = causality(layout, computed, initializers, events_in_steps=self.switching.has_moving_events)
         groups = self._groups()
-        routines = self._routines(watched)
+        routines = self._routines() | self._solver_routines()
         if all(method.effects for method in (*behaviour.methods, *initializers, *behaviour.terminators)):
             routines |= self._tangents(slots, results, initializers)
         ordered = [*self.sampled, *self.events, *self.steppers, *initializers, *behaviour.terminators]
         methods = [self._method(method) for method in ordered]
-        self._add_sizes(watched.numel(), len(initializers), len(ordered))
+        self._add_sizes(len(initializers), len(ordered))
         own_text = (vars(base).get("__doc__") for base in self.root.cls.__mro__ if base not in Algorithm.__mro__)
         return Program(
             self.root.cls.__name__,
             inspect.cleandoc(next(filter(None, own_text), "")),
-            self.solver,
             layout.variables,
             self.clocks,
             methods,
             routines,
+            layout.routine(behaviour.rates),
             groups,
             self.constants,
             self.messages,
@@ -122,7 +119,7 @@ class _Assembler:
             if message not in self.messages:
                 self.messages.append(message)
             code = ca.if_else(holds, code, self.messages.index(message))
-        return self.behaviour.resolve(code)
+        return code
 
     def _groups(self) -> dict[int, Routine]:
         behaviour = self.behaviour
@@ -133,38 +130,47 @@ class _Assembler:
             members.setdefault(variable.group, []).append(variable)
         return {
             group: self.layout.routine(
-                behaviour.resolve(behaviour.symbols.column(*variables)), [slot for v in variables for slot in v.slots]
+                self.switching.definitions(variables), [slot for v in variables for slot in v.slots]
             )
             for group, variables in members.items()
         }
 
-    def _routines(self, watched: Any) -> dict[str, Routine]:
-        behaviour, layout = self.behaviour, self.layout
-        requirements = behaviour.equations.requirements
-        sources = layout.sources(behaviour.resolve(stacked(holds for holds, _ in requirements)))
+    def _routines(self) -> dict[str, Routine]:
+        behaviour, layout, switching = self.behaviour, self.layout, self.switching
+        requirements = list(zip(switching.holds, (message for _, message in behaviour.equations.requirements)))
         fixed = [
-            all(s != layout.time_slot and layout.owners[s].role == "parameter" for s in slots) for slots in sources
+            all(s != layout.time_slot and layout.owners[s].role == "parameter" for s in slots)
+            for slots in layout.sources(stacked(switching.holds))
         ]
         static = [requirement for requirement, is_fixed in zip(requirements, fixed) if is_fixed]
         dynamic = [requirement for requirement, is_fixed in zip(requirements, fixed) if not is_fixed]
         rates = ca.SX.sym("rates", layout.x.numel())
-        drift: Any = (
-            directional(watched, ca.vertcat(layout.x, layout.time), ca.vertcat(rates, 1)) if watched.numel() else []
-        )
         routines = {
-            "derivatives": layout.routine(behaviour.rates),
+            "derivatives": layout.routine(switching.rates),
             "parameter_failure": layout.routine(self._failure(static)),
-            "watch": layout.routine(ca.vertcat(watched, drift), extra=rates),
-            "conditions": layout.routine(behaviour.resolve(stacked(event.condition for event in self.events))),
+            "conditions": layout.routine(switching.conditions),
+            "edge_rates": layout.routine(switching.edge_rates(rates), extra=rates),
+            "cells": layout.routine(switching.cells),
         }
-        if dynamic:
-            routines["checked_derivatives"] = layout.routine(ca.vertcat(behaviour.rates, self._failure(dynamic)))
-        if self.solver == "stiff":
-            slopes = jacobian(behaviour.rates, layout.x)
-            by_time = jacobian(behaviour.rates, layout.time)
-            routines["jacobian"] = layout.routine(stacked([by_time, *slopes.nonzeros()]))
-            self.constants |= factor_tables(slopes.sparsity())
-            self.constants |= {"SLOPES": slopes.nnz() + rates.numel(), "CELLS": len(self.constants["COLUMN"])}
+        if dynamic or switching.relations:
+            results = ca.vertcat(switching.checked_rates, switching.gaps, self._failure(dynamic))
+            routines["checked_derivatives"] = layout.routine(results)
+        return routines
+
+    def _solver_routines(self) -> dict[str, Routine]:
+        layout, switching, factors = self.layout, self.switching, FactorTables()
+        routines, constants = stiff_method(self.solver, layout, switching, factors)
+        pairs = links(switching.tape, switching.rate_roots, layout.x, switching.rates_by_state)
+        computed = layout.first["held"] - layout.x.numel() - layout.first["computed"]
+        self.constants |= constants | switching.constants(factors) | factors.constants()
+        self.constants |= {
+            "LINKS": len(pairs),
+            "LEADER": [leader for leader, _ in pairs],
+            "FOLLOWER": [follower for _, follower in pairs],
+            "FIRST_COMPUTED": layout.first["computed"],
+            "AVERAGED_SLOTS": computed if switching.averaged else 0,
+            "AVERAGED_GROUPS": sum({variable.group for variable in switching.averaged}),
+        }
         return routines
 
     def _tangents(self, slots: list[int], results: Any, initializers: list[Method]) -> dict[str, Routine]:
@@ -193,14 +199,14 @@ class _Assembler:
                 self.parts[part] = AlgorithmPart(part.cls, part.options, part.variables, part.enumerations)
             groups = sum({variable.group for variable in method.reads} - {DERIVATIVES})
             return AlgorithmMethod(self.parts[part], method.name, isinstance(method.trigger, EachStep), groups)
-        targets, values = assignments(self.layout, method)
+        targets, values = assignments(self.layout, method, self.switching.resolve)
         logs = method.effects.logs
-        logged = self.behaviour.resolve(stacked(number for _, when, numbers in logs for number in (when, *numbers)))
-        results = ca.vertcat(values, self._failure(method.effects.requirements), logged)
+        logged = self.switching.resolve(stacked(number for _, when, numbers in logs for number in (when, *numbers)))
+        results = ca.vertcat(values, self.switching.resolve(self._failure(method.effects.requirements)), logged)
         routine = self.layout.routine(results, targets, self.behaviour.symbols.step)
         return TracedMethod(routine, [(text, len(numbers)) for text, _, numbers in logs])
 
-    def _add_sizes(self, relation_count: int, initializer_count: int, method_count: int) -> None:
+    def _add_sizes(self, initializer_count: int, method_count: int) -> None:
         layout, states = self.layout, self.behaviour.continuous
         mutables = layout.first["private"] - layout.first["held"]
         first_initializer = len(self.behaviour.methods)
@@ -221,9 +227,6 @@ class _Assembler:
             "OFFSET_SLOT": [clock.offset.offset for clock in self.clocks],
             "EVENTS": len(self.events),
             "FIRES_AT_START": [int(isinstance(e.trigger, When) and e.trigger.at_start) for e in self.events],
-            "RELATIONS": relation_count,
-            "ANCHOR": self.anchor.offset if self.anchor else -1,
-            "WATCHED": 2 * relation_count,
             "FIRST_INITIALIZER": first_initializer,
             "FIRST_TERMINATOR": first_initializer + initializer_count,
             "METHODS": method_count,

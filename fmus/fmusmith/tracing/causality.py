@@ -1,6 +1,7 @@
 """Which outputs depend on what: directly, at initialisation, and on which clocks."""
 
 import graphlib
+from collections.abc import Callable
 from typing import Any
 
 from fmusmith.errors import InputError
@@ -13,11 +14,11 @@ from fmusmith.tracing.layout import Layout
 ANYTHING = -1
 
 
-def assignments(layout: Layout, method: Method) -> tuple[list[int], Any]:
+def assignments(layout: Layout, method: Method, resolve: Callable[[Any], Any] | None = None) -> tuple[list[int], Any]:
     """The slots that a traced method assigns, and their new values."""
     assert method.effects
     pairs = [(v.offset + i, new) for v, elements in method.effects.assigned.items() for i, new in elements.items()]
-    return [slot for slot, _ in pairs], layout.behaviour.resolve(stacked(new for _, new in pairs))
+    return [slot for slot, _ in pairs], (resolve or layout.behaviour.resolve)(stacked(new for _, new in pairs))
 
 
 def _flows(layout: Layout, method: Method) -> dict[int, list[int]]:

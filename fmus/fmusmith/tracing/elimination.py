@@ -1,22 +1,15 @@
 """Gaussian elimination with partial pivoting, on signals. Zeros and constants are used while tracing."""
 
 import math
-from functools import cache
 from typing import Any
 
 import casadi as ca
 import numpy as np
 
 from fmusmith.errors import MisuseError
+from fmusmith.tracing.unlocated import is_below
 
 SINGULAR = "this matrix is singular whatever the signals are; check it for a row or column of zeros"
-
-
-@cache
-def _is_larger() -> Any:
-    """A change of pivot is no jump of the result. Inside a call, the solver does not take it for one."""
-    a, b = ca.SX.sym("a"), ca.SX.sym("b")
-    return ca.Function("is_larger", [a, b], [ca.fabs(a) > ca.fabs(b)], {"never_inline": True})
 
 
 class _Elimination:
@@ -62,7 +55,8 @@ class _Elimination:
 
     def _exchange_if_larger(self, row: int, top: int, column: int) -> None:
         lower, upper = self.rows[row], self.rows[top]
-        exchange = _is_larger()(lower[column], upper[column])
+        # A change of pivot is no jump of the result.
+        exchange = is_below(ca.fabs(upper[column]), ca.fabs(lower[column]))
         self.rows[row], self.rows[top] = ca.if_else(exchange, upper, lower), ca.if_else(exchange, lower, upper)
         self.entries[row] = self.entries[top] = self.entries[row] | self.entries[top]
         self.exchanges.append(exchange)

@@ -5,7 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fmusmith.errors import InputError
-from fmusmith.math import Matrix, Scalar, Vector, array, directional, maximum, sqrt, substitute, symbols, where
+from fmusmith.math import (
+    Matrix,
+    Scalar,
+    Vector,
+    array,
+    directional,
+    maximum,
+    no_event,
+    sqrt,
+    substitute,
+    symbols,
+    where,
+)
 from fmusmith_models.multibody.bodies import Body, frame_of
 from fmusmith_models.multibody.coordinates import Root, Unknowns
 from fmusmith_models.multibody.frames import Frame
@@ -59,7 +71,7 @@ class _Corner(NamedTuple):
     def share(self, x: Scalar) -> Scalar:
         """How much of it lies before x."""
         share = (x - self.x) * self.per_width + 0.5
-        return where(share < 0, 0.0, where(share > 1, 1.0, share))
+        return where(no_event(share < 0), 0.0, where(no_event(share > 1), 1.0, share))
 
 
 class Profile(Plane):
@@ -87,18 +99,19 @@ class Profile(Plane):
         self.bends = self.slopes[1:] - self.slopes[:-1]
         self.widths = array([maximum(1.5 * corner_radius * abs(bend), 1e-6) for bend in self.bends])
 
-    def _corner(self, x: Scalar) -> _Corner:
+    def _corner(self, x: Scalar, *, located: bool = False) -> _Corner:
         """The last that begins before x, or else the first; a profile with none gets one that does not bend."""
         corners = list(map(_Corner, *self.points[1:].T, self.slopes, self.bends, self.widths, 1 / self.widths))
         found, *later = corners or [_Corner(self.points[0, 0], self.points[0, 1], self.slopes[0], 0.0, 1.0, 1.0)]
         for corner in later:
-            found = _Corner(*where(x > corner.x - corner.width / 2, array(corner), array(found)))
+            has_begun = x > corner.x - corner.width / 2
+            found = _Corner(*where(has_begun if located else no_event(has_begun), array(corner), array(found)))
         return found
 
     def height(self, x: Scalar) -> Scalar:
         corner = self._corner(x)
         past, share = x - corner.x, corner.share(x)
-        rounding = where(share < 1, corner.width * share**3 * (1 - share / 2), past)
+        rounding = where(no_event(share < 1), corner.width * share**3 * (1 - share / 2), past)
         return corner.z + corner.slope_before * past + corner.bend * rounding
 
     def slope(self, x: Scalar) -> Scalar:
@@ -117,7 +130,8 @@ class Profile(Plane):
         better = unknown[0] - miss / directional(miss, unknown, [1.0])
         for _ in range(NEWTON_STEPS):
             x = substitute(better, unknown, [x])
-        corner = self._corner(centre[0] + radius)
+        # The surface is smooth, so the solver need only be told where a disc comes near a corner.
+        corner = self._corner(centre[0] + radius, located=True)
         is_straight = abs(centre[0] - corner.x) > corner.width / 2 + radius
         unknowns.roots.append(Root(unknown[0], miss, where(is_straight, centre[0] - miss_at(centre[0]), x)))
         return unknown[0]

@@ -127,7 +127,7 @@ def test_a_parallelogram_stops_where_it_could_fold_either_way():
     assert 'joint "D" is at a singular position' in linkage.failure(lambda: linkage.step(0.001, 1000))
 
 
-@pytest.mark.parametrize("step", [0.0002])
+@pytest.mark.parametrize("step", [0.0002, 0.013, 2.0])
 @pytest.mark.parametrize("drive", ["free", "reduced"])
 def test_no_step_jumps_a_change_point(drive, step):
     """The parallelogram first lies flat at half a turn."""

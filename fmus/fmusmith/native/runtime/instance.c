@@ -10,7 +10,8 @@ enum Category { LOG_EVENTS = 1, LOG_ERRORS = 2, LOG_ALL = 3 };
 typedef struct {
     Memory memory;
     double fixed[FIXED_VALUES];
-    double pose[STATES + 1], kept[KEPT_VALUES]; /* continuous states, and what follows from them alone */
+    /* continuous states and the modes of the switches, and what follows from them alone */
+    double pose[STATES + 1], posed_modes[MODE_SLOTS + 1], kept[KEPT_VALUES];
     double next_time, stop_time;
     int64_t phase, initialized, has_pose;
 } State;
@@ -35,7 +36,10 @@ typedef struct {
 #define COMPILED_FAILURE (-1)
 
 static inline int takes_new_pose(State *state, const double *x) {
-    if (state->has_pose && !memcmp(state->pose, x, STATES * sizeof *x)) return 0;
+    const double *modes = state->memory.values + FIRST_MODE;
+    const int has_modes = !POSE_READS_MODES || !memcmp(state->posed_modes, modes, MODE_SLOTS * sizeof *x);
+    if (state->has_pose && has_modes && !memcmp(state->pose, x, STATES * sizeof *x)) return 0;
+    if (!has_modes) memcpy(state->posed_modes, modes, MODE_SLOTS * sizeof *x);
     memcpy(state->pose, x, STATES * sizeof *x);
     return state->has_pose = 1;
 }

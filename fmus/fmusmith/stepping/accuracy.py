@@ -1,0 +1,174 @@
+"""How large an error a stride may make in each state. Nothing here depends on a state's unit."""
+
+from fmusmith.stepping.events import Events
+from fmusmith.stepping.memory import Gaps, States, count, largest, maximum, minimum
+from fmusmith.stepping.sliding import CANCELLED
+
+# Each stride is held to this share of the tolerance, since the errors of many strides add up.
+LOCAL_SHARE = 0.1
+# A stride whose error is under this share of what is allowed was far shorter than it had to be.
+EASY = 1e-3
+# A state far from zero, such as a temperature in kelvin, is judged against this many times its travel instead.
+TRAVELS = 16.0
+# A state is as large as this share of the state that pulls it along, or of where a rejected stride took it.
+FORESEEN_SHARE = 1e-3
+# A decay that is over within a fraction of the step is followed down to this share of its travel.
+DEEPEST_FAST_DECAY = 1e-4
+STRIDES_OF_FAST_DECAY = 64.0
+SMALLEST_SIZE = 1e-50
+LARGEST_TURN = 2.0
+# The states are shaken by this share of themselves to see what rounding does to the derivatives.
+SHAKE = 4e-15
+
+
+class Accuracy(Events):
+    NOMINAL: list[float]
+    # Pairs of states of which the follower's derivative has their difference, as along a chain of masses.
+    LINKS: int
+    LEADER: list[int]
+    FOLLOWER: list[int]
+
+    # What an attempt leaves: the state at the end of the stride, its slope, its gaps, its error, a failed
+    # requirement, whether the cheap method was enough, and whether the error mattered at all.
+    trial: States
+    end_slope: States
+    after: Gaps
+    error: States
+    violation: int
+    was_easy: bool
+    was_demanding: bool
+    stage: States
+    k1: States
+    k2: States
+    k3: States
+    k4: States
+    k5: States
+    # At a share s of the stride, the state has moved by s * (linear + s * (quadratic + s * cubic)).
+    linear: States
+    quadratic: States
+    cubic: States
+
+    origin: States
+    # The furthest that each state has been from its origin, and its recent greatest magnitude.
+    travel: States
+    peak: States
+    least_size: States
+    # How much of each derivative is rounding, the steps in which it changes, and the error of both in a stride.
+    roughness: States
+    grain: States
+    noise: States
+    shares: States
+    shake: States
+    shaken: States
+    shaken_slope: States
+
+    def start_accuracy(self) -> None:
+        self.origin[:] = self.x
+        self.peak[:] = abs(self.x)
+        self.travel[:] = 0.0
+        self.noise[:] = 0.0
+        self.roughness[:] = 0.0
+        self.grain[:] = 0.0
+        # Multiples of the golden ratio, so that no two states are shaken alike.
+        fraction = 0.3
+        for i in range(self.STATES):
+            self.least_size[i] = max(self.NOMINAL[i], SMALLEST_SIZE)
+            fraction += 0.6180339887498949 if fraction < 0.3819660112501051 else -0.3819660112501051
+            self.shake[i] = 0.5 + fraction if i % 2 == 0 else -0.5 - fraction
+
+    def error_share(self) -> float:
+        """The largest error as a share of what is allowed; 1e300 if a state or its slope is not finite."""
+        self.allowed[:] = (LOCAL_SHARE * self.tolerance) * (
+            self.least_size
+            + minimum(self.peak + abs(self.trial), TRAVELS * maximum(self.travel, abs(self.trial - self.origin)))
+        )
+        # The product is NaN where a state or its slope is not finite.
+        self.shares[:] = maximum(abs(self.error) - self.noise, 0.0) / self.allowed + 0.0 * (self.trial + self.end_slope)
+        finite = count(self.shares < 1e300)
+        worst = largest(self.shares)
+        self.was_demanding = worst > EASY
+        return worst if finite == self.STATES else 1e300
+
+    def worst_state(self) -> int:
+        worst = 0
+        for i in range(self.STATES):
+            if not self.shares[i] < 1e300:
+                return i
+            if self.shares[i] > self.shares[worst]:
+                worst = i
+        return worst
+
+    def turn_error(self) -> float:
+        """Above 1 if a sine's angle turns so far in the stride that the stages could all meet the same phase."""
+        turn = 0.0
+        for i in range(self.RELATIONS, self.GAPS):
+            turn = max(turn, abs(self.after[i] - self.before[i]) / LARGEST_TURN)
+        return turn * turn * turn * turn * turn
+
+    def note_sizes(self, stride: float) -> None:
+        """Of a stride that is kept. A peak shrinks along with a decay, and by half at each turning point."""
+        if self.was_demanding and not self.was_easy:
+            self.stage[:] = maximum(abs(self.x) - abs(self.trial), 0.0) / (abs(self.x) + 1e-300)
+            self.peak[:] = self.peak * (1.0 - self.stage * (abs(self.end_slope) < abs(self.slope)))
+            self.peak[:] = self.peak * (1.0 - 0.5 * (self.slope * self.end_slope < 0.0))
+            if stride * STRIDES_OF_FAST_DECAY < self.length:
+                self.peak[:] = maximum(self.peak, DEEPEST_FAST_DECAY * self.travel)
+        self.peak[:] = maximum(self.peak, abs(self.trial))
+        self.travel[:] = maximum(self.travel, abs(self.trial - self.origin))
+
+    def foresee_sizes(self) -> None:
+        """A state that starts from rest as a high power of time has the same relative error at any stride."""
+        for i in range(self.STATES):
+            change = abs(self.trial[i] - self.x[i])
+            if self.travel[i] == 0.0 and abs(self.error[i]) < 0.05 * change:
+                self.least_size[i] = max(self.least_size[i], FORESEEN_SHARE * change)
+        for link in range(self.LINKS):
+            size = FORESEEN_SHARE * min(self.peak[self.LEADER[link]], self.travel[self.LEADER[link]])
+            size = max(size, self.least_size[self.LEADER[link]])
+            self.least_size[self.FOLLOWER[link]] = max(self.least_size[self.FOLLOWER[link]], size)
+
+    def shake_states(self, share: float) -> float:
+        """Fills `shaken`, and gives the time shaken too."""
+        self.shaken[:] = self.x + share * self.shake * self.x
+        return self.time * (1.0 + 1e-15)
+
+    def measure_roughness(self) -> None:
+        """One shake may happen to change nothing, so earlier ones count for a while."""
+        self.flow(self.shake_states(SHAKE), self.shaken, self.shaken_slope)
+        self.roughness[:] = maximum(abs(self.shaken_slope - self.slope), 0.8 * self.roughness)
+        if self.is_sliding():
+            self.roughness[:] = maximum(self.roughness, CANCELLED * self.terms)
+        finite = count(self.roughness < 1e300)
+        if finite < self.STATES:
+            self.roughness[:] = 0.0
+
+    def measure_grain(self) -> None:
+        """A state near zero that is added to something large acts in steps, which shaking is too gentle to show.
+
+        Unlike a true jump, such steps go on at the same height far beyond the stride.
+        """
+        worst = self.worst_state()
+        near = self.sharpest_change(worst, 0.0, 1.0)
+        far = self.sharpest_change(worst, 1e6, 1e9)
+        if 0.25 * near <= far <= 4.0 * near:
+            self.grain[worst] = near
+
+    def sharpest_change(self, i: int, early: float, late: float) -> float:
+        """Of a derivative, between two multiples of the stride's motion, by bisection."""
+        first = self.slope_along(i, early)
+        last = self.slope_along(i, late)
+        for _ in range(50):
+            middle = 0.5 * (early + late)
+            slope = self.slope_along(i, middle)
+            if abs(slope - first) > abs(last - slope):
+                late = middle
+                last = slope
+            else:
+                early = middle
+                first = slope
+        return abs(last - first)
+
+    def slope_along(self, i: int, multiple: float) -> float:
+        self.shaken[:] = self.x + multiple * (self.trial - self.x)
+        self.flow(self.time, self.shaken, self.shaken_slope)
+        return float(self.shaken_slope[i])

@@ -1,0 +1,292 @@
+"""Chooses the mode of each switch between strides: which side it is on, or that it slides."""
+
+from abc import abstractmethod
+
+from fmusmith.stepping.memory import Gaps, States, count
+from fmusmith.stepping.sliding import CANCELLED, Edges, PerSlider, Sliding
+
+# The argument of a steep function counts as past its middle only from this far on.
+STEEP_WIDTH = 2.0
+# How often one slider may start to slide at one instant.
+MOST_ENTRIES = 4.0
+# In allowed errors.
+FURTHEST_DRIFT = 30.0
+
+
+class Modes(Sliding):
+    # The relations are, in order: comparisons, the two bounds of each cell (as of `floor`), and steep functions.
+    FIRST_BOUND: int
+    FIRST_STEEP: int
+    # How deeply the switches lie in each other's arguments and branches.
+    NESTING: int
+    # Whether a slider's switch acts only on the second derivative of its gap, so that its edge is the gap's rate.
+    IS_SECOND_ORDER: list[int]
+
+    # The gaps at `x`, and how much of each is rounding.
+    before: Gaps
+    blur: Gaps
+    # Where a stride has just crossed an edge: the gap that it would have gone on to. Rounding cannot undo that.
+    crossed_to: Gaps
+    # Set for a switch that is still on its edge, but has just been given a side.
+    is_decided: Gaps
+    # A method may have put the state exactly on the edge that it had crossed.
+    has_run_method: bool
+    # Set for one that has just moved off an edge on which it had lain exactly.
+    has_left_rest: Gaps
+    is_sliding_relation: Gaps
+    # While each gap stays within its leeway of the value last examined, it is far from its edge.
+    examined: Gaps
+    leeway: Gaps
+    present_cells: Gaps
+    # The code of a requirement that fails at `x`.
+    broken: int
+    # Above zero after a crossing: the time within which a switch must cross back to count as held on its edge.
+    moment: float
+    entries: PerSlider
+    fastest_crossing: PerSlider
+    left_gap: PerSlider
+    left_edge: PerSlider
+    present_edges: Edges
+
+    @abstractmethod
+    def cells(self, time: float, x: States, out: Gaps) -> None:
+        """Gives, at the place of its mode, the cell that each argument is in."""
+
+    def start_modes(self) -> None:
+        self.sliding_count = 0
+        self.moment = 0.0
+        self.fastest_crossing[:] = 0.0
+        self.is_sliding_relation[:] = 0.0
+        self.leeway[:] = 1e300
+        self.crossed_to[:] = 0.0
+        self.forget_leeway()
+        for i in range(self.RELATIONS):
+            self.side[i] = 1.0 if i >= self.FIRST_BOUND else 0.0
+            self.blur[i] = STEEP_WIDTH if i >= self.FIRST_STEEP else 0.0
+
+    def forget_leeway(self) -> None:
+        for i in range(self.RELATIONS):
+            self.leeway[i] = -1.0
+
+    def is_far_from_edges(self, gaps: Gaps) -> bool:
+        far = count(abs(gaps - self.examined) <= self.leeway)
+        return far == self.GAPS
+
+    def look(self) -> None:
+        self.broken = self.evaluate(self.time, self.x, self.slope, self.before)
+
+    def choose_modes(self) -> None:
+        """Leaves `slope`, `before` and `broken` for the present values."""
+        self.look()
+        if self.RELATIONS > 0 and (self.is_sliding() or not self.is_far_from_edges(self.before)):
+            self.entries[:] = 0.0
+            self.is_decided[:] = 0.0
+            self.has_left_rest[:] = (self.crossed_to != 0.0) & (self.side == 0.0)
+            self.follow_gaps()
+            if self.SLIDERS > 0 and (self.moment > 0.0 or self.is_sliding()):
+                self.settle_sliders()
+            self.leave_undefined_edges()
+            self.moment = 0.0
+        self.has_run_method = False
+        self.slope_known = True
+
+    def leave_undefined_edges(self) -> None:
+        """Exactly on its edge, a side may have no value, as in where(n > 0, v / n, 0). The edge's own mode has."""
+        numbers = count(self.slope == self.slope)
+        if numbers < self.STATES:
+            for slider in range(self.SLIDERS):
+                if self.slides[slider]:
+                    self.set_sliding(slider, 0.0)
+            self.is_decided[:] = 0.0
+            self.look()
+            self.follow_gaps()
+
+    def sign_of(self, gap: float) -> float:
+        return 1.0 if gap > 0.0 else -1.0 if gap < 0.0 else gap
+
+    def is_wrong(self, i: int, gap: float, blur: float) -> bool:
+        """Whether the gap contradicts the relation's side by more than the blur."""
+        if gap != gap or self.side[i] != self.side[i]:
+            return bool((gap == gap) != (self.side[i] == self.side[i])) and not self.is_bound(i)
+        return bool(self.side[i] * gap < -blur or (self.side[i] == 0.0 and abs(gap) > blur))
+
+    def is_bound(self, i: int) -> bool:
+        return self.FIRST_BOUND <= i < self.FIRST_STEEP
+
+    def follow_gaps(self) -> None:
+        """A new mode changes the gaps of the switches around it, so this goes on until none changes."""
+        for _ in range(2 * self.NESTING + 2):
+            if self.is_sliding():
+                self.release_displaced()
+            changed = False
+            knows_cells = False
+            for i in range(self.RELATIONS):
+                gap = self.before[i]
+                blur = self.blur[i] if i < self.FIRST_STEEP else 0.0
+                if self.crossed_to[i] != 0.0:
+                    gap = self.crossed_to[i]
+                    blur = 0.0
+                    self.crossed_to[i] = 0.0
+                    self.is_decided[i] = 0.0 if self.has_run_method else 1.0
+                is_on_edge = gap == 0.0 and not self.is_decided[i]
+                if self.is_sliding_relation[i] or not (is_on_edge or self.is_wrong(i, gap, blur)):
+                    continue
+                if not self.is_bound(i):
+                    mode = self.sign_of(gap)
+                    self.side[i] = mode
+                else:
+                    if not knows_cells:
+                        self.cells(self.time, self.x, self.present_cells)
+                        knows_cells = True
+                    mode = self.present_cells[self.MODE_OF[i]]
+                    if mode == self.modes[self.MODE_OF[i]] and not is_on_edge:
+                        mode += self.MODE_CHANGE[i]
+                if i < self.FIRST_STEEP and mode != self.modes[self.MODE_OF[i]]:
+                    self.modes[self.MODE_OF[i]] = mode
+                    changed = True
+            if not changed:
+                break
+            self.forget_leeway()
+            self.look()
+
+    def set_sliding(self, slider: int, slides: float) -> None:
+        self.slides[slider] = slides
+        self.is_sliding_relation[self.RELATION_OF_SLIDER[slider]] = slides
+        self.sliding_count += 1 if slides else -1
+        self.forget_leeway()
+
+    def release_displaced(self) -> None:
+        """An input, an event or another switch may have taken the state off an edge."""
+        sliding_before = self.sliding_count
+        for slider in range(self.SLIDERS):
+            shift = abs(self.true_gap[slider] - self.left_gap[slider])
+            shift = max(shift, abs(self.edges[slider] - self.left_edge[slider]))
+            if self.slides[slider] and not shift <= self.blur[self.RELATION_OF_SLIDER[slider]]:
+                self.set_sliding(slider, 0.0)
+        if self.sliding_count != sliding_before:
+            self.look()
+
+    def settle_sliders(self) -> None:
+        """Starts or ends the sliding of one switch at a time, lowest first, as in Murty's pivoting method."""
+        has_entered = False
+        while True:
+            if self.release_one():
+                self.look()
+                self.follow_gaps()
+            elif self.enter_one():
+                has_entered = True
+                self.look()
+            else:
+                break
+        if self.is_sliding():
+            self.stay_on_edges()
+            if has_entered:
+                self.prefer_own_rest()
+            self.follow_gaps()
+
+    def release_one(self) -> bool:
+        for slider in range(self.SLIDERS):
+            if self.slides[slider] and self.room(slider) < 0.0:
+                i = self.RELATION_OF_SLIDER[slider]
+                self.set_sliding(slider, 0.0)
+                self.is_decided[i] = 1.0
+                self.step_off_edge(slider)
+                if self.share[slider] > 0.5:
+                    self.flip(slider, 1.0)
+                    self.is_flipped[0] = 0.0
+                    self.side[i] = 1.0 if self.is_bound(i) else -self.side[i]
+                # What is left of the drift must not count as a crossing back.
+                self.blur[i] = max(self.blur[i], 2.0 * abs(self.true_gap[slider]))
+                if self.is_bound(i):
+                    self.blur[i - self.MODE_CHANGE[i]] = max(self.blur[i - self.MODE_CHANGE[i]], self.blur[i])
+                return True
+        return False
+
+    def step_off_edge(self, slider: int) -> None:
+        """By a hair, so that events and outputs see at once on which side the state leaves."""
+        hair = 1e300
+        for jump in range(self.FIRST_JUMP[slider], self.FIRST_JUMP[slider + 1]):
+            if self.jumps[jump] != 0.0:
+                hair = min(hair, CANCELLED * abs(self.x[self.STATE_OF_JUMP[jump]] / self.jumps[jump]) + 1e-150)
+        hair = min(hair, 1e-9 * self.length) * (-1.0 if self.share[slider] > 0.5 else 1.0)
+        for jump in range(self.FIRST_JUMP[slider], self.FIRST_JUMP[slider + 1]):
+            self.x[self.STATE_OF_JUMP[jump]] += hair * self.jumps[jump] if self.attracts[slider] else 0.0
+        self.fresh = 0
+        self.settled = False
+
+    def enter_one(self) -> bool:
+        self.edge_rates(self.time, self.x, self.slope, self.present_edges)
+        for slider in range(self.SLIDERS):
+            if not self.slides[slider] and self.entries[slider] < MOST_ENTRIES and self.is_driven_over_edge(slider):
+                self.entries[slider] += 1.0
+                self.left_gap[slider] = self.before[self.RELATION_OF_SLIDER[slider]]
+                self.left_edge[slider] = self.present_edges[slider]
+                self.set_sliding(slider, 1.0)
+                return True
+        return False
+
+    def is_driven_over_edge(self, slider: int) -> bool:
+        i = self.RELATION_OF_SLIDER[slider]
+        push = -self.side[i] * self.present_edges[self.SLIDERS + slider]
+        speed = abs(self.present_edges[slider]) if self.IS_SECOND_ORDER[slider] else push
+        if not self.side[i] * self.before[i] <= self.blur[i] + self.moment * speed:
+            return False
+        # Where another switch on the same edge holds the state already, only rounding is left of the push.
+        if not push > (10.0 * CANCELLED * abs(self.edges[self.SLIDERS + slider]) if self.is_sliding() else 0.0):
+            return False
+        if not self.IS_SECOND_ORDER[slider]:
+            return True
+        # The state swings about the edge ever faster. It rests once the swings are within the tolerance.
+        self.fastest_crossing[slider] = max(self.fastest_crossing[slider], speed)
+        is_slow = speed <= max(self.tolerance**0.5 * self.fastest_crossing[slider], push * self.moment)
+        return bool(is_slow or speed * speed <= 4.0 * push * self.blur[i])
+
+    def stay_on_edges(self) -> None:
+        """Removes the drift off the edges along the jumps, as an impulse would. The last flow must have been at `x`."""
+        has_drifted = False
+        for slider in range(self.SLIDERS):
+            has_drifted = has_drifted or bool(self.attracts[slider] and self.edges[slider] != 0.0)
+        if has_drifted:
+            for slider in range(self.SLIDERS):
+                self.share[slider] = -self.edges[slider] if self.attracts[slider] else 0.0
+            self.solve_shares()
+            if not self.release_far_off():
+                self.add_jumps(self.x)
+            self.fresh = 0
+            self.look()
+        self.left_gap[:] = self.true_gap
+        for slider in range(self.SLIDERS):
+            self.left_edge[slider] = self.edges[slider]
+
+    def release_far_off(self) -> bool:
+        """Where an edge runs almost along the jump, the way back to it is far longer than the drift was."""
+        sliding_before = self.sliding_count
+        instant = 1e3 * self.moment + CANCELLED * (abs(self.time) + self.length)
+        for slider in range(self.SLIDERS):
+            for jump in range(self.FIRST_JUMP[slider], self.FIRST_JUMP[slider + 1]):
+                i = self.STATE_OF_JUMP[jump]
+                way = (abs(self.share[slider]) - instant) * abs(self.jumps[jump])
+                is_far = not way <= FURTHEST_DRIFT * (self.allowed[i] + CANCELLED * abs(self.x[i]))
+                if is_far and self.slides[slider] and not self.IS_SECOND_ORDER[slider]:
+                    self.set_sliding(slider, 0.0)
+                    self.slope_known = False
+        return self.sliding_count != sliding_before
+
+    def prefer_own_rest(self) -> None:
+        """Equations may say themselves what holds on an edge, as static friction does with `v == 0`."""
+        for slider in range(self.SLIDERS):
+            i = self.RELATION_OF_SLIDER[slider]
+            has_arrived = self.slides[slider] and self.entries[slider] and not self.has_left_rest[i]
+            if has_arrived and i < self.FIRST_BOUND and self.true_gap[slider] == 0.0:
+                self.set_sliding(slider, 0.0)
+                self.is_decided[i] = 0.0
+                side = self.side[i]
+                self.look()
+                self.follow_gaps()
+                self.edge_rates(self.time, self.x, self.slope, self.present_edges)
+                if self.present_edges[self.SLIDERS + slider] != 0.0:
+                    self.side[i] = side
+                    self.modes[i] = side
+                    self.set_sliding(slider, 1.0)
+                    self.look()
+                    self.follow_gaps()
