@@ -1,4 +1,4 @@
-"""A model built from others, a lookup table, and the stiff solver."""
+"""A model built from others, a lookup table, and a winding ten thousand times faster than the drum."""
 
 from fmusmith import Input, Model, Parameter, State, simulate
 from fmusmith.math import interp
@@ -8,7 +8,6 @@ from fmusmith_models.blocks import DcMotor
 class Winch(Model):
     """A motor winds a load in; the cable's pull depends on how far the drum has turned."""
 
-    solver = "stiff"  # The winding is ten thousand times faster than the drum.
     angles = Parameter([0, 20, 40], "rad")
     pulls = Parameter([0.1, 0.3, 0.35], "N.m")
     inertia = Parameter(0.02, "kg.m2", min=1e-9)

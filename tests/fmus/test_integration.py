@@ -10,6 +10,7 @@ from fmusmith import Input, Model, Output, Parameter, State, every, simulate
 from fmusmith.math import cos, sin, sqrt, where
 from fmusmith.python.instance import Instance
 from fmusmith.tracing.assemble import assemble
+from fmusmith_models.diffdrive import DiffDrive
 from specimens import Lag, Machine
 from support import Fmu
 
@@ -142,6 +143,11 @@ def test_states_that_are_all_rounding_cost_no_strides():
 
     instance, methods = strides_of(Balanced(), 100)
     assert len(methods) < 2000 and np.abs(instance.x[2:]).max() < 1e-12
+
+
+def test_a_vehicle_that_drives_straight_is_not_held_up_by_the_rounding_in_its_heading():
+    instance, methods = strides_of(DiffDrive(torque=[0.01, 0.01]), 4)
+    assert len(methods) < 50 and abs(instance.x[4]) < 1e-12
 
 
 def test_a_wave_along_a_chain_at_rest_costs_few_strides():

@@ -89,9 +89,12 @@ def model_of(d):
         x = State(0.0)
         v = State(0.0)
         passes = State(0)
+        # So that the other states are tiny or huge also beside something.
+        clock = State(0.0)
 
         def equations(self):
             self.drive.position = self.x
+            self.der(self.clock, 1.0)
             self.der(self.x, self.v)
             self.der(self.v, self.scale * (self.drive.force - d.friction * sign(self.v)) - d.stiffness * self.x)
 

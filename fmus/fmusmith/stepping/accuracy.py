@@ -2,7 +2,6 @@
 
 from fmusmith.stepping.events import Events
 from fmusmith.stepping.memory import Gaps, States, count, largest, maximum, minimum
-from fmusmith.stepping.sliding import CANCELLED
 
 # Each stride is held to this share of the tolerance, since the errors of many strides add up.
 LOCAL_SHARE = 0.1
@@ -17,8 +16,6 @@ DEEPEST_FAST_DECAY = 1e-4
 STRIDES_OF_FAST_DECAY = 64.0
 SMALLEST_SIZE = 1e-50
 LARGEST_TURN = 2.0
-# The states are shaken by this share of themselves to see what rounding does to the derivatives.
-SHAKE = 4e-15
 
 
 class Accuracy(Events):
@@ -48,33 +45,24 @@ class Accuracy(Events):
     quadratic: States
     cubic: States
 
+    first_time: float
     origin: States
     # The furthest that each state has been from its origin, and its recent greatest magnitude.
     travel: States
     peak: States
     least_size: States
-    # How much of each derivative is rounding, the steps in which it changes, and the error of both in a stride.
-    roughness: States
-    grain: States
+    # The error that rounding alone causes in a stride.
     noise: States
     shares: States
-    shake: States
-    shaken: States
-    shaken_slope: States
 
     def start_accuracy(self) -> None:
+        self.first_time = self.time
         self.origin[:] = self.x
         self.peak[:] = abs(self.x)
         self.travel[:] = 0.0
         self.noise[:] = 0.0
-        self.roughness[:] = 0.0
-        self.grain[:] = 0.0
-        # Multiples of the golden ratio, so that no two states are shaken alike.
-        fraction = 0.3
         for i in range(self.STATES):
             self.least_size[i] = max(self.NOMINAL[i], SMALLEST_SIZE)
-            fraction += 0.6180339887498949 if fraction < 0.3819660112501051 else -0.3819660112501051
-            self.shake[i] = 0.5 + fraction if i % 2 == 0 else -0.5 - fraction
 
     def error_share(self) -> float:
         """The largest error as a share of what is allowed; 1e300 if a state or its slope is not finite."""
@@ -116,6 +104,10 @@ class Accuracy(Events):
         self.peak[:] = maximum(self.peak, abs(self.trial))
         self.travel[:] = maximum(self.travel, abs(self.trial - self.origin))
 
+    def is_starting(self) -> bool:
+        """Whether the worst state has yet to move, or may take its size from a neighbour."""
+        return self.LINKS > 0 or bool(self.travel[self.worst_state()] == 0.0)
+
     def foresee_sizes(self) -> None:
         """A state that starts from rest as a high power of time has the same relative error at any stride."""
         for i in range(self.STATES):
@@ -127,48 +119,5 @@ class Accuracy(Events):
             size = max(size, self.least_size[self.LEADER[link]])
             self.least_size[self.FOLLOWER[link]] = max(self.least_size[self.FOLLOWER[link]], size)
 
-    def shake_states(self, share: float) -> float:
-        """Fills `shaken`, and gives the time shaken too."""
-        self.shaken[:] = self.x + share * self.shake * self.x
-        return self.time * (1.0 + 1e-15)
-
-    def measure_roughness(self) -> None:
-        """One shake may happen to change nothing, so earlier ones count for a while."""
-        self.flow(self.shake_states(SHAKE), self.shaken, self.shaken_slope)
-        self.roughness[:] = maximum(abs(self.shaken_slope - self.slope), 0.8 * self.roughness)
-        if self.is_sliding():
-            self.roughness[:] = maximum(self.roughness, CANCELLED * self.terms)
-        finite = count(self.roughness < 1e300)
-        if finite < self.STATES:
-            self.roughness[:] = 0.0
-
-    def measure_grain(self) -> None:
-        """A state near zero that is added to something large acts in steps, which shaking is too gentle to show.
-
-        Unlike a true jump, such steps go on at the same height far beyond the stride.
-        """
-        worst = self.worst_state()
-        near = self.sharpest_change(worst, 0.0, 1.0)
-        far = self.sharpest_change(worst, 1e6, 1e9)
-        if 0.25 * near <= far <= 4.0 * near:
-            self.grain[worst] = near
-
-    def sharpest_change(self, i: int, early: float, late: float) -> float:
-        """Of a derivative, between two multiples of the stride's motion, by bisection."""
-        first = self.slope_along(i, early)
-        last = self.slope_along(i, late)
-        for _ in range(50):
-            middle = 0.5 * (early + late)
-            slope = self.slope_along(i, middle)
-            if abs(slope - first) > abs(last - slope):
-                late = middle
-                last = slope
-            else:
-                early = middle
-                first = slope
-        return abs(last - first)
-
-    def slope_along(self, i: int, multiple: float) -> float:
-        self.shaken[:] = self.x + multiple * (self.trial - self.x)
-        self.flow(self.time, self.shaken, self.shaken_slope)
-        return float(self.shaken_slope[i])
+    def duration(self) -> float:
+        return max(self.time - self.first_time, self.length)

@@ -21,7 +21,6 @@ HOPELESS_SHARE = 1e-11
 
 
 class Creeping(Crossings):
-    first_time: float
     window_start: float
     setbacks: int
     creeps_left: int
@@ -29,9 +28,6 @@ class Creeping(Crossings):
     steepest: States
     # Set once a state has chattered from the moment it moved, so that its travel says nothing of its size.
     chattered_from_rest: bool
-
-    def duration(self) -> float:
-        return max(self.time - self.first_time, self.length)
 
     def is_futile(self) -> bool:
         move = largest((self.trial - self.x) / self.allowed)

@@ -1,8 +1,7 @@
 """Finds where a stride first crosses the edge of a switch, an event or a requirement."""
 
-from fmusmith.stepping.explicit import Explicit
 from fmusmith.stepping.memory import Gaps, States, count, maximum
-from fmusmith.stepping.stiff import Stiff
+from fmusmith.stepping.rounding import Rounding
 
 # Where inside a stride the gaps are probed, and over how much of it their slopes are taken. Both are irrational, so
 # that no round period hides from them.
@@ -16,7 +15,7 @@ FADING = 0.7
 LOCATION_TRIES = 200
 
 
-class Crossings(Explicit, Stiff):
+class Crossings(Rounding):
     # The gaps a little along the tangents at both ends, and at the probe.
     near_start: Gaps
     near_end: Gaps

@@ -11,7 +11,7 @@ HOPELESS = 1e8
 # Rounding and sizes are measured again after this many strides that were not easy.
 MEASURING_PERIOD = 32
 # This many more rejected than accepted strides, with the latter counting a quarter, point to a grainy derivative.
-STRUGGLE = 8.0
+STRUGGLE = 5.0
 # The other method is tried after this many of its own strides' worth of work, and must be this much cheaper.
 PATIENCE = 12.0
 ADVANTAGE = 1.3
@@ -24,11 +24,9 @@ CROSSINGS_AT_ONCE = 8.0
 class Integrator(Creeping):
     MAX_STRIDE: float
     HAS_EXPLICIT: int
-    HAS_STIFF: int
     # Of a stiff stride, in explicit ones.
     STIFF_COST: float
 
-    is_stiff: bool
     looks_stiff: bool
     stride: float
     # The length that ends the next stride just past a crossing, and the longest that the gaps have lately allowed.
@@ -46,12 +44,9 @@ class Integrator(Creeping):
         self.stride = min(FIRST_STRIDE, self.MAX_STRIDE)
         self.aim = 1e300
         self.ceiling = 1e300
-        self.first_time = self.time
         self.unmeasured = MEASURING_PERIOD
         self.start_accuracy()
-
-    def uses_stiff(self) -> bool:
-        return bool(self.HAS_STIFF and self.is_stiff)
+        self.start_rounding()
 
     def attempt(self, stride: float, covers_step: bool) -> float:
         """Takes a stride without keeping it, and gives its error as a share of what is allowed."""
@@ -188,20 +183,18 @@ class Integrator(Creeping):
         """Judges the error again where it may be rounding, or be of a state that has no size yet."""
         self.unmeasured += 1
         self.struggle = max(self.struggle + (-0.25 if error <= 1.0 else 1.0), 0.0)
-        if (error <= 1.0 and self.unmeasured < MEASURING_PERIOD) or not error < 1e300:
+        is_due = self.unmeasured >= MEASURING_PERIOD and self.was_demanding
+        if (error <= 1.0 and not is_due) or not error < 1e300:
+            return error
+        is_struggling = self.struggle > STRUGGLE
+        if not (is_due or is_struggling or self.may_be_rounding(stride) or self.is_starting()):
             return error
         self.unmeasured = 0
-        if self.struggle > STRUGGLE:
-            self.struggle = 0.0
-            self.measure_grain()
+        if is_struggling:
+            self.struggle = 1.0
+            self.measure_grain(stride)
         self.foresee_sizes()
-        self.measure_roughness()
-        self.noise[:] = self.roughness + 4.0 * self.grain
-        if self.uses_stiff():
-            self.solve_states(self.noise)
-            self.noise[:] = 4.0 * abs(self.noise) + 1e-15 * abs(self.x)
-        else:
-            self.noise[:] = stride * self.noise + 1e-16 * abs(self.x)
+        self.measure_noise(stride)
         return self.error_share()
 
     def count_work(self, stride: float, remaining: float) -> None:
@@ -229,6 +222,8 @@ class Integrator(Creeping):
 
     def shorten(self, stride: float, error: float) -> None:
         self.stride = stride * (max(0.1, 0.9 * self.growth(error)) if error < 1e300 else 0.1)
+        shortening = self.stride / stride
+        self.noise[:] = shortening * self.noise
         if self.stride > 1e-15 * self.elapsed + 1e-30:
             return
         worst = self.worst_state()

@@ -130,8 +130,8 @@ class Freezer:
         return stacked(cells)
 
     def _in_branch(self, switch: Switch, value: Any, otherwise: float, values: list[Any]) -> Any:
-        for condition in reversed(switch.branch):
-            value = ca.if_else(values[condition], value, otherwise)
+        for condition, wanted in reversed(switch.branch):
+            value = ca.if_else(values[condition], *((value, otherwise) if wanted else (otherwise, value)))
         return value
 
     def _gaps(self, switch: Switch, mode: Any, values: list[Any]) -> list[Any]:

@@ -23,8 +23,8 @@ PERIODIC = (ca.OP_SIN, ca.OP_COS, ca.OP_TAN)
 # The place of the operand whose sign each one reads.
 SIGNED_OPERAND = {ca.OP_SIGN: 0, ca.OP_FABS: 0, ca.OP_ATAN2: 0, ca.OP_COPYSIGN: 1}
 DEEPEST_BRANCH = 8
-# The conditions that must all hold for an operation's value to be used, outermost first.
-Branch: TypeAlias = tuple[int, ...]
+# The conditions, each with the value that it must have for an operation's value to be used, outermost first.
+Branch: TypeAlias = tuple[tuple[int, bool], ...]
 
 
 class Kind(enum.IntEnum):
@@ -72,12 +72,15 @@ class Switches:
         self.read_by: dict[int, Switch] = {}
         # Whether each operation changes between two crossings.
         self.moves = [False] * len(tape.nodes)
+        # Whether it reads the states or the time at all.
+        self.varies = [False] * len(tape.nodes)
         hashes = {symbol.element_hash() for symbol in moving_symbols.nonzeros()}
         for number, operands in enumerate(tape.operands):
             if tape.operations[number] == ca.OP_PARAMETER:
                 self.moves[number] = tape.nodes[number].element_hash() in hashes
             elif any(self.moves[operand] for operand in operands):
                 self.moves[number] = self._study(number)
+            self.varies[number] = self.moves[number] or any(self.varies[operand] for operand in operands)
         self.branches = self._branches([*derivatives, *watched])
         found = [switch for switch in self._by_key.values() if not self.located.isdisjoint(switch.readers)]
         self.all = sorted(found, key=lambda switch: switch.kind)
@@ -226,13 +229,21 @@ class Switches:
     def _branches(self, roots: Iterable[int]) -> dict[int, Branch]:
         branches: dict[int, Branch] = dict.fromkeys(roots, ())
         for number in sorted(self.located, reverse=True):
-            own, operands = branches[number], self.tape.operands[number]
-            is_choice = self.tape.operations[number] == ca.OP_IF_ELSE_ZERO and not self.moves[operands[0]]
-            for place, operand in enumerate(operands):
-                branch = (*own, operands[0])[:DEEPEST_BRANCH] if is_choice and place else own
+            for place, operand in enumerate(self.tape.operands[number]):
+                branch = (*branches[number], *self._guard(number, place))[:DEEPEST_BRANCH]
                 branches[operand] = _common(branches.get(operand, branch), branch)
         return branches
 
+    def _guard(self, number: int, place: int) -> Branch:
+        """What decides whether this operand matters: the condition of a choice, or the steady half of & and |."""
+        operation = self.tape.operations[number]
+        if operation not in (ca.OP_IF_ELSE_ZERO, ca.OP_AND, ca.OP_OR):
+            return ()
+        own, other = self.tape.operands[number][place], self.tape.operands[number][1 - place]
+        if operation == ca.OP_IF_ELSE_ZERO:
+            return ((other, True),) if place == 1 and not self.moves[other] else ()
+        return ((other, operation == ca.OP_AND),) if self.varies[own] and not self.varies[other] else ()
+
 
 def _common(first: Branch, second: Branch) -> Branch:
-    return first if first is second else tuple(condition for condition in first if condition in second)
+    return first if first == second else tuple(condition for condition in first if condition in second)
