@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 import fmusmith
 from benchmarks.timing import Row, fastest, native, started, step_from_c
 from fmusmith import Algorithm, Input, Model, Option, Output, Parameter, State, every
-from fmusmith.export.builder import build_cached
+from fmusmith.building import build_cached
 from fmusmith.math import concatenate
 
 

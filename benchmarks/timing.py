@@ -13,7 +13,7 @@ from typing import Any
 import fmpy
 from fmpy.fmi2 import FMU2Slave
 
-from fmusmith.export.builder import build_cached
+from fmusmith.building import build_cached
 from fmusmith.native import zig
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from fmpy import fmi2
 from fmpy.logging import addLoggerProxy
 
-from fmusmith.export.builder import build_cached
+from fmusmith.building import build_cached
 
 ROOT = Path(__file__).parents[1]
 

@@ -21,9 +21,7 @@ def empty_folder(tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(
-        "fmusmith.export.builder.platforms_of", lambda target: zig.platforms_of(target) and [zig.host()]
-    )
+    monkeypatch.setattr("fmusmith.building.platforms_of", lambda target: zig.platforms_of(target) and [zig.host()])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

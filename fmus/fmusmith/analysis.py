@@ -9,11 +9,11 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, SimulationError, suggest
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.program import Program, Routine, TracedMethod
 from fmusmith.python.instance import Instance
+from fmusmith.support.errors import InputError, SimulationError, suggest
 from fmusmith.tracing.assemble import assemble
 from fmusmith.tracing.derivatives import jacobian
 

@@ -7,10 +7,10 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import shape_words
+from fmusmith.support.errors import InputError
 from fmusmith.tracing.recorder import Symbols, record
 from fmusmith.tracing.signals import column
 

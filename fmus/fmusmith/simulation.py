@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.program import Program
 from fmusmith.python.instance import Instance
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
+from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith.tracing.assemble import assemble
 
 MOST_STEPS = 10_000_000

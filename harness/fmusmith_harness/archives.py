@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from xml.parsers import expat
 
-from fmusmith.errors import InputError, suggest
+from fmusmith.support.errors import InputError, suggest
 
 LARGEST_CONTENT = 2 << 30
 LARGEST_XML = 128 << 20

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import MisuseError
-from fmusmith.tables import Table
-from fmusmith.tables.headings import Heading
-from fmusmith.units import BaseUnit, base_unit, first_known
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.tables import Table
+from fmusmith.support.tables.headings import Heading
+from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.expressions import Block, Expression
 from fmusmith_harness.spec import Check, ScenarioSpec
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import MisuseError, suggest
+from fmusmith.support.errors import MisuseError, suggest
 from fmusmith_harness.spec import Plot
 
 LONGEST = 2000

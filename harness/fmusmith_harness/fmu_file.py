@@ -11,10 +11,10 @@ from typing import Any
 import fmpy
 from fmpy.model_description import ValidationError
 
-from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.description import TOOL
 from fmusmith.language.variables import Kind
-from fmusmith.units import BASES, BaseUnit
+from fmusmith.support.errors import InputError, MisuseError, suggest
+from fmusmith.support.units import BASES, BaseUnit
 from fmusmith_harness import archives
 from fmusmith_harness.names import Index, arrays_of, elements_of, whole_name
 

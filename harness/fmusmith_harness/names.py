@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 
 ELEMENT = re.compile(r"(.+)\[\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)\s*\]")
 SLICE = re.compile(r"(.+)\[([\d\s:,]+)\]")

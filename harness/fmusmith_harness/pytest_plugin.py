@@ -22,7 +22,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from fmusmith.errors import InputError
+        from fmusmith.support.errors import InputError
         from fmusmith_harness.scenario import Scenario
 
         try:
@@ -35,7 +35,7 @@ class ScenarioFile(pytest.File):
     @cached_property
     def outcome(self) -> Any:
         """The result of the one run that all its checks share, or the message of its failure."""
-        from fmusmith.errors import FmusmithError
+        from fmusmith.support.errors import FmusmithError
 
         try:
             return self.scenario.run()

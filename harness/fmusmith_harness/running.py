@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from pathlib import Path
 
-from fmusmith.errors import SimulationError
-from fmusmith.files import cache_folder
+from fmusmith.support.errors import SimulationError
+from fmusmith.support.files import cache_folder
 from fmusmith_harness.input_files import input_files, noting_opened
 from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.master.run import INTERRUPTED, Run, started

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from fmusmith.errors import InputError
 from fmusmith.export.loading import split_name
-from fmusmith.tables.stated import is_stated
+from fmusmith.support.errors import InputError
+from fmusmith.support.tables.stated import is_stated
 from fmusmith_harness import spec
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
-from fmusmith.documents import Format, Original
-from fmusmith.errors import InputError, suggest
-from fmusmith.scratch import Scratch
+from fmusmith.support.documents import Format, Original
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness import spec
 from fmusmith_harness.input_files import named_files
 from fmusmith_harness.saving import agree, file_values

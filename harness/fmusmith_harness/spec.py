@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
-from fmusmith.documents import Original
+from fmusmith.support.documents import Original
 
 MOST_COMPONENTS = 2000
 DEEPEST_NAME = 32

@@ -16,8 +16,8 @@ from fmpy import fmi2
 from fmpy.validation import validate_fmu
 
 import fmusmith
-from fmusmith.export.archive import packing_list
 from fmusmith.native import zig
+from fmusmith.support.archive import packing_list
 from specimens import Lag
 from support import Fmu, built, command
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fmusmith import InputError, read_table
-from fmusmith.tables import reading
+from fmusmith.support.tables import reading
 
 ROWS = [[0, 1.5, -2], [0.5, 1250.25, 3e-7]]
 

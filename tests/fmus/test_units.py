@@ -6,8 +6,8 @@ import pytest
 from scipy import constants
 
 from fmusmith import InputError, Model, Parameter, State, build, linearize, simulate
-from fmusmith.errors import MisuseError
-from fmusmith.units import BASES, base_unit
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.units import BASES, base_unit
 
 # The symbols of the SI and those that Modelica adds, with their names in Pint.
 SYMBOLS = "m g s A K mol cd rad sr Hz N Pa J W C V F S Wb T H lm lx Gy Sv kat"

@@ -1,7 +1,7 @@
 import pytest
 
-from fmusmith.export.archive import write_archive
 from fmusmith.native import zig
+from fmusmith.support.archive import write_archive
 from support import ROOT
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fmusmith import InputError
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness import Scenario
 from fmusmith_harness.expressions import Columns, Expression
 from specimens import Lag

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fmusmith import InputError, SimulationError
-from fmusmith.export.archive import write_archive
+from fmusmith.support.archive import write_archive
 from fmusmith_harness import Result, Scenario
 from fmusmith_harness.fmu_file import read_fmu
 from specimens import Gain, Lag, Machine

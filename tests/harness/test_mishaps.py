@@ -112,7 +112,7 @@ def test_a_folder_as_it_is_at_any_moment_of_a_save_opens_as_the_earlier_result_o
 def test_a_compiler_and_what_it_started_end_with_the_build(tmp_path, ending):
     os.mkfifo(pipe := tmp_path / "pipe")
     script = (
-        "from fmusmith.children import *\nwith child_threads() as pool:\n"
+        "from fmusmith.support.children import *\nwith child_threads() as pool:\n"
         f"    pool.submit(run_child, ['sh', '-c', 'sleep 100 > {pipe}; true'])"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as build, pipe.open() as stream:

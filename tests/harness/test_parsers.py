@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fmusmith import InputError
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness.cli.common import parse_distribution, parse_grid, parse_value
 from fmusmith_harness.expressions import Columns, Expression
 from fmusmith_harness.names import arrays_of, elements_of

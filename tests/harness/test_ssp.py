@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from fmusmith import InputError
-from fmusmith.export.archive import write_archive
 from fmusmith.native.zig import package_folder
+from fmusmith.support.archive import write_archive
 from fmusmith_harness import Scenario
 from fmusmith_harness.ssp.namespaces import NAMESPACES
 from fmusmith_harness.ssp.writer import write_ssp

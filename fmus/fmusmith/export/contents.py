@@ -15,9 +15,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fmusmith.errors import is_users
 from fmusmith.language.reach import nested_codes
-from fmusmith.python.private_modules import plain_name
+from fmusmith.support.errors import is_users
+from fmusmith.support.private_modules import plain_name
 
 # Their versions are part of every key, so a name says all about their functions and classes.
 VERSIONED = frozenset(("casadi", "fmusmith", "fmusmith_harness", "numba", "numpy", "scipy", *sys.stdlib_module_names))

@@ -1,13 +1,12 @@
 """modelDescription.xml, for both back ends."""
 
-import re
 import xml.etree.ElementTree as ET
-from typing import Any
 
 from fmusmith.language.variables import Enumeration, Variable, decode_text
 from fmusmith.program import Program
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
-from fmusmith.units import DEGREES, DEGREES_PER_RADIAN, base_unit
+from fmusmith.support.units import DEGREES, DEGREES_PER_RADIAN, base_unit
+from fmusmith.support.xml_writing import add, serialized
 from fmusmith.version import __version__
 
 TOOL = "fmusmith"
@@ -16,18 +15,6 @@ LOG_CATEGORIES = {
     "logStatusError": "The cause of an error",
     "logAll": "Everything",
 }
-NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-
-
-def add(parent: ET.Element, tag: str, /, **attributes: Any) -> ET.Element:
-    """Attributes that are None are left out."""
-    spelt = {name: str(value).lower() if isinstance(value, bool) else value for name, value in attributes.items()}
-    return ET.SubElement(parent, tag, {n: NOT_XML.sub("\ufffd", str(v)) for n, v in spelt.items() if v is not None})
-
-
-def serialized(root: ET.Element) -> bytes:
-    ET.indent(root)
-    return bytes(ET.tostring(root, encoding="UTF-8", xml_declaration=True)) + b"\n"
 
 
 def model_description(program: Program, guid: str, backend: str) -> bytes:

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import PACKAGE
 from fmusmith.export.contents import Contents, Depth, is_importable, package_sources
 from fmusmith.language.model import Model
-from fmusmith.tables.stated import is_stated
+from fmusmith.support.cache import SINGLE_USE
+from fmusmith.support.errors import PACKAGE
+from fmusmith.support.tables.stated import is_stated
 
 TOOLS = ("casadi", "cloudpickle", "fmpy", "llvmlite", "numba", "numpy", "pint", "pythonfmu", "scipy", "ziglang")
-SINGLE_USE = "once-"
 
 
 @cache

@@ -13,9 +13,9 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
-from fmusmith.errors import FmusmithError, InputError, explain, is_users, suggest
 from fmusmith.language.model import Model
-from fmusmith.python.private_modules import UncachedLoader
+from fmusmith.support.errors import FmusmithError, InputError, explain, is_users, suggest
+from fmusmith.support.private_modules import UncachedLoader
 
 _freshly_loaded: WeakSet[ModuleType] = WeakSet()
 

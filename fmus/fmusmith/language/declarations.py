@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, Self, overload
 
-from fmusmith.errors import InputError, caller
+from fmusmith.support.errors import InputError, caller
 
 if TYPE_CHECKING:
     from fmusmith.language.model import Model

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
-from fmusmith.errors import MisuseError, suggest
+from fmusmith.support.errors import MisuseError, suggest
 
 
 class Scope(Protocol):

@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard
 
-from fmusmith.errors import PACKAGE, is_users, place
+from fmusmith.support.errors import PACKAGE, is_users, place
 
 IN_PLACE = {"at", "copyto", "fill", "fill_diagonal", "place", "put", "putmask", "shuffle", "sort"}
 

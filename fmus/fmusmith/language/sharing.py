@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fmusmith.errors import MisuseError
 from fmusmith.language.variables import Variable
-from fmusmith.units import base_unit
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.units import base_unit
 
 
 def conversion(unit: str, wanted: str) -> tuple[float, float] | None:

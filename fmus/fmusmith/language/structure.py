@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError, MisuseError, place_of, suggest
 from fmusmith.language.declarations import NOT_A_VALUE, Declaration, Input, Option, Output, Parameter, Quantity, State
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.sharing import share
 from fmusmith.language.triggers import Trigger, triggers_of
 from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
-from fmusmith.tables.stated import converted, headings_of
-from fmusmith.units import base_unit
+from fmusmith.support.errors import InputError, MisuseError, place_of, suggest
+from fmusmith.support.tables.stated import converted, headings_of
+from fmusmith.support.units import base_unit
 
 MOST_ELEMENTS = 200_000
 MOST_HIDDEN_ELEMENTS = 100_000_000

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fmusmith.errors import InputError, caller
 from fmusmith.language.declarations import Option, Parameter
+from fmusmith.support.errors import InputError, caller
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Duration = float | Parameter | Option

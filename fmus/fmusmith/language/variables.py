@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import MisuseError, suggest
-from fmusmith.tables import read_table
-from fmusmith.tables.stated import converted, headings_of, is_stated, stated
+from fmusmith.support.errors import MisuseError, suggest
+from fmusmith.support.tables import read_table
+from fmusmith.support.tables.stated import converted, headings_of, is_stated, stated
 
 Kind = Literal["Real", "Integer", "Boolean", "Enumeration", "String"]
 Role = Literal["parameter", "input", "output", "state", "derivative", "local"]

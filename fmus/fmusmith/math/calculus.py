@@ -5,8 +5,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import MisuseError
 from fmusmith.math.arrays import Matrix, Scalar, Vector
+from fmusmith.support.errors import MisuseError
 from fmusmith.tracing import derivatives
 from fmusmith.tracing.signals import Signal, column, from_sx, sx_of
 from fmusmith.tracing.unlocated import is_below

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fmusmith.support.units import base_unit
 from fmusmith.tracing.measures import measured
 from fmusmith.tracing.signals import TRACING, as_signals
-from fmusmith.units import base_unit
 
 
 def with_unit(value: Any, unit: str) -> Any:

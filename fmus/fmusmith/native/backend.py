@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fmusmith.children import child_threads
-from fmusmith.export.archive import write_archive
-from fmusmith.export.cache import cached
 from fmusmith.export.contents import Contents
 from fmusmith.export.description import model_description
 from fmusmith.export.documentation import documentation_files
@@ -16,6 +13,9 @@ from fmusmith.native.constants import imported_constants
 from fmusmith.native.functions import symbol_of
 from fmusmith.native.source import c_source
 from fmusmith.program import AlgorithmMethod, Program
+from fmusmith.support.archive import write_archive
+from fmusmith.support.cache import cached
+from fmusmith.support.children import child_threads
 
 
 def build_native(program: Program, platforms: list[zig.Platform], progress: Callable[[str], None]) -> Path:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 
-from fmusmith.errors import place_of
 from fmusmith.native import literals
 from fmusmith.native.expressions import Writer
 from fmusmith.native.graph import Graph
 from fmusmith.program import HEAVY_OUTPUTS, AlgorithmMethod, Program, Routine, TracedMethod
+from fmusmith.support.errors import place_of
 
 POINT = "double time, const double *__restrict v, const double *__restrict fixed, const double *__restrict x"
 ARGUMENTS = f"{POINT}, const double *__restrict extra, double *__restrict out"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from fmusmith.children import run_child
-from fmusmith.errors import InputError, suggest
-from fmusmith.scratch import Scratch
+from fmusmith.support.children import run_child
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.scratch import Scratch
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import MisuseError, SimulationError, explain, is_users, place_of
 from fmusmith.language.model import bind, undeclared
 from fmusmith.language.reach import reach
 from fmusmith.language.variables import DTYPES, Variable, decode_text, number_of, numbers_of, shape_words
 from fmusmith.program import AlgorithmPart
 from fmusmith.stepping.memory import Numbers
+from fmusmith.support.errors import MisuseError, SimulationError, explain, is_users, place_of
 
 
 class _Unmet(Exception):

@@ -8,9 +8,6 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from fmusmith.errors import InputError
-from fmusmith.export.archive import write_archive
-from fmusmith.export.cache import cached
 from fmusmith.export.contents import Contents
 from fmusmith.export.description import model_description
 from fmusmith.export.documentation import documentation_files
@@ -23,6 +20,9 @@ from fmusmith.python.carrying import CarriedFiles, lines_of
 from fmusmith.python.front import front_files
 from fmusmith.python.named_paths import folder_inside
 from fmusmith.python.packing import Resources, portable_pickle, refuse_building_on_import
+from fmusmith.support.archive import write_archive
+from fmusmith.support.cache import cached
+from fmusmith.support.errors import InputError
 
 
 def build_python(program: Program, platforms: list[Platform], progress: Callable[[str], None]) -> Path:

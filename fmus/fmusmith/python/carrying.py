@@ -14,9 +14,9 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from fmusmith.errors import InputError, explain, is_users, place
 from fmusmith.language.reach import nested_codes
 from fmusmith.python.named_paths import UNKNOWN, NamedPath, folder_inside, import_root, named_paths, running_nodes
+from fmusmith.support.errors import InputError, explain, is_users, place
 
 LARGEST_LOAD, MOST_FILES = 1 << 30, 50_000
 # How a pickle, bare or inside NumPy's or PyTorch's files, starts, and how it names a class's module.

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError, explain, place_of
 from fmusmith.export.contents import Binding, Contents, instructions_of, is_importable, is_users_module, member_of
 from fmusmith.export.loading import is_freshly_loaded
 from fmusmith.language.reach import nested_codes
-from fmusmith.python.private_modules import PrivateModules, UncachedLoader
-from fmusmith.scratch import Scratch
+from fmusmith.support.errors import InputError, explain, place_of
+from fmusmith.support.private_modules import PrivateModules, UncachedLoader
+from fmusmith.support.scratch import Scratch
 
 
 def changes(bindings: Iterable[Binding], sources: Mapping[str, Path]) -> list[Binding]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fmusmith.errors import InputError
-from fmusmith.export.cache import cached
 from fmusmith.export.fingerprint import fingerprint, toolchain
-from fmusmith.files import atomic
 from fmusmith.native import zig
-from fmusmith.python.private_modules import FAILURE, VERSION
+from fmusmith.support import private_modules
+from fmusmith.support.cache import cached
+from fmusmith.support.errors import InputError
+from fmusmith.support.files import atomic
+from fmusmith.support.private_modules import FAILURE, VERSION
 
 PYTHON_LIBRARIES = {"linux64": f"libpython{VERSION}.so.1.0", "win64": "python3.dll"}
 HERE = Path(__file__).parent
@@ -34,7 +35,7 @@ def front_files(
     files = {
         "resources/slavemodule.txt": entry.encode(),
         f"resources/{entry}.py": (HERE / "entry.py").read_bytes(),
-        f"resources/{entry}_modules.py": (HERE / "private_modules.py").read_bytes(),
+        f"resources/{entry}_modules.py": Path(private_modules.__file__).read_bytes(),
     }
     files |= {f"resources/pythonfmu/{path.name}": path.read_bytes() for path in pythonfmu.glob("*.py")}
     for platform in platforms:

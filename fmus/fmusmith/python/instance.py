@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import FmusmithError, SimulationError
 from fmusmith.program import AlgorithmMethod, Program, Routine
 from fmusmith.python.algorithm_scope import AlgorithmScope
 from fmusmith.stepping.failures import DIVERGED
 from fmusmith.stepping.fields import Array, fields
 from fmusmith.stepping.memory import Numbers
 from fmusmith.stepping.stepper import Stepper
+from fmusmith.support.errors import FmusmithError, SimulationError
 
 
 class _Evaluator:

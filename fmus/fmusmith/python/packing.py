@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError, explain
-from fmusmith.export.archive import PACKING_LIST
 from fmusmith.export.contents import Binding, Contents
-from fmusmith.pickling import pickled
 from fmusmith.python.carrying import CarriedFiles
 from fmusmith.python.changes import changes, loose_globals, refuse_edited, title
-from fmusmith.python.private_modules import BUILT_WITH, CHANGES, FACTORY, PREFIX, VERSION, modules_in
-from fmusmith.scratch import Scratch
+from fmusmith.support.archive import PACKING_LIST
+from fmusmith.support.errors import InputError, explain
+from fmusmith.support.pickling import pickled
+from fmusmith.support.private_modules import BUILT_WITH, CHANGES, FACTORY, PREFIX, VERSION, modules_in
+from fmusmith.support.scratch import Scratch
 
 PYTHON = f"CPython {VERSION}, as a shared library"
 

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError, explain, place_of
-from fmusmith.export.archive import write_archive
-from fmusmith.export.cache import cached
 from fmusmith.export.contents import Contents, is_importable
-from fmusmith.export.description import add, serialized
 from fmusmith.export.documentation import notices
 from fmusmith.export.fingerprint import extended, fingerprint, key_of, toolchain
 from fmusmith.native.zig import Platform
 from fmusmith.python.carrying import CarriedFiles
 from fmusmith.python.front import front_files
 from fmusmith.python.packing import Resources, refuse_building_on_import
-from fmusmith.scratch import Scratch
+from fmusmith.support.archive import write_archive
+from fmusmith.support.cache import cached
+from fmusmith.support.errors import InputError, explain, place_of
+from fmusmith.support.scratch import Scratch
+from fmusmith.support.xml_writing import add, serialized
 
 ARGUMENTS = {
     "do_step": ["current_time", "step_size"],

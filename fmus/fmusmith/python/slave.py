@@ -15,10 +15,10 @@ import numpy as np
 from pythonfmu import Fmi2Slave
 from pythonfmu.enums import Fmi2Status
 
-from fmusmith.errors import SimulationError
 from fmusmith.language.variables import LARGEST_INTEGER, Variable, decode_text
 from fmusmith.program import Program
 from fmusmith.python.instance import Instance
+from fmusmith.support.errors import SimulationError
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 BEFORE_START = ("instantiated", "initializing")

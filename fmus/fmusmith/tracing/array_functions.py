@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith.tracing import elimination, measures
 from fmusmith.tracing.operations import select, truth
 from fmusmith.tracing.signals import (

@@ -7,7 +7,6 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError, MisuseError
 from fmusmith.language.declarations import Declaration, Option
 from fmusmith.language.model import Algorithm, Model
 from fmusmith.language.structure import Part, flatten
@@ -25,6 +24,7 @@ from fmusmith.program import (
     TracedMethod,
 )
 from fmusmith.stepping.failures import CHATTER, IMPOSSIBLE_PERIOD, MESSAGES
+from fmusmith.support.errors import InputError, MisuseError
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.causality import assignments, causality, order_initializers
 from fmusmith.tracing.layout import Layout

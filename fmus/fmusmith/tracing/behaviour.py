@@ -8,13 +8,13 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError, MisuseError, place_of
 from fmusmith.language.changes import may_change
 from fmusmith.language.model import undeclared
 from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
 from fmusmith.language.triggers import EachStep, Every, Trigger, When
 from fmusmith.language.variables import Variable
+from fmusmith.support.errors import InputError, MisuseError, place_of
 from fmusmith.tracing.derived import derive
 from fmusmith.tracing.guards import refuse_text_comparisons
 from fmusmith.tracing.recorder import Effects, Symbols, record

@@ -4,10 +4,10 @@ import graphlib
 from collections.abc import Callable
 from typing import Any
 
-from fmusmith.errors import InputError
 from fmusmith.language.triggers import EachStep, Every, When
 from fmusmith.language.variables import Variable
 from fmusmith.program import Causality
+from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Method, stacked
 from fmusmith.tracing.layout import Layout
 

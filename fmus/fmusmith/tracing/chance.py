@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fmusmith.errors import InputError, is_users, place
+from fmusmith.support.errors import InputError, is_users, place
 
 Result = TypeVar("Result")
 RANDOM = (

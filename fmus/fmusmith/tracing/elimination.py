@@ -6,7 +6,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith.tracing.unlocated import is_below
 
 SINGULAR = "this matrix is singular whatever the signals are; check it for a row or column of zeros"

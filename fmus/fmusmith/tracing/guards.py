@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from fmusmith.errors import InputError, place_of
 from fmusmith.language.declarations import Declaration
 from fmusmith.language.model import Model
 from fmusmith.language.reach import Reach, reach
 from fmusmith.language.structure import Part
 from fmusmith.language.triggers import triggers_of
+from fmusmith.support.errors import InputError, place_of
 from fmusmith.tracing.chance import NUMPY_GENERATORS, Result, without_chance
 
 

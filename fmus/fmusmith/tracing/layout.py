@@ -7,9 +7,9 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.language.variables import Variable
 from fmusmith.program import DERIVATIVES, Routine
+from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Behaviour, pattern
 
 ORDER = ("given", "computed", "held", "continuous", "private")

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.units import BaseUnit, base_unit
 from fmusmith.tracing.signals import Signal, kind_of, sx_of
-from fmusmith.units import BaseUnit, base_unit
 
 # A gain and then a shift. NaN is one that is not known while tracing.
 Step: TypeAlias = tuple[float, float]

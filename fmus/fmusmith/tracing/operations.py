@@ -9,7 +9,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith.tracing import measures
 from fmusmith.tracing.signals import CONDITIONS, KINDS, UFUNCS, Signal, kind_of, sx_of
 

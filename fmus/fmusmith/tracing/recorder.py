@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.language.model import bind, undeclared
 from fmusmith.language.structure import MOST_ELEMENTS, Part
 from fmusmith.language.variables import Variable, shape_words
 from fmusmith.math.arrays import lift
+from fmusmith.support.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.tracing.guards import guarded
 from fmusmith.tracing.measures import measured
 from fmusmith.tracing.operations import truth

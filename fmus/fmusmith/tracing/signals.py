@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import MisuseError
 from fmusmith.language.variables import number_of
+from fmusmith.support.errors import MisuseError
 
 TRACING = ContextVar("tracing", default=False)
 # Filled by `operations` and `array_functions`, which need the classes below.

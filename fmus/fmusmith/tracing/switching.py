@@ -5,8 +5,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.language.variables import Variable
+from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.derivatives import directional
 from fmusmith.tracing.freezing import Freezer

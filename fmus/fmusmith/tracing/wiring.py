@@ -4,8 +4,8 @@ import math
 from itertools import combinations
 from typing import Any
 
-from fmusmith.errors import MisuseError
 from fmusmith.language.variables import Variable
+from fmusmith.support.errors import MisuseError
 from fmusmith.tracing.measures import Term, definition
 from fmusmith.tracing.signals import Signal
 

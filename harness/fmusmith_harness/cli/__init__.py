@@ -54,7 +54,7 @@ def main() -> None:
         )
         sys.exit(BAD_INPUT)
     except Exception as error:
-        from fmusmith.errors import FmusmithError, SimulationError
+        from fmusmith.support.errors import FmusmithError, SimulationError
 
         if not isinstance(error, FmusmithError):
             raise

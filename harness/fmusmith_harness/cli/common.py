@@ -44,7 +44,7 @@ def parse_grid(text: str) -> list[Any]:
     """a,b,c or first:last:count. Whole ends a whole number of steps apart give whole numbers."""
     from decimal import Decimal
 
-    from fmusmith.errors import InputError
+    from fmusmith.support.errors import InputError
     from fmusmith_harness.sweeps.cases import MOST_CASES
 
     ends = [parse_value(part.strip()) for part in text.split(":")]
@@ -65,7 +65,7 @@ def parse_distribution(text: str) -> dict[str, list[Any]]:
 
 
 def parse_pairs(pairs: Iterable[str] | None, parse: Callable[[str], Any] = parse_value) -> dict[str, Any]:
-    from fmusmith.errors import InputError
+    from fmusmith.support.errors import InputError
 
     parsed = {}
     for pair in pairs or ():

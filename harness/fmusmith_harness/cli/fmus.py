@@ -38,7 +38,7 @@ def build(
 ) -> None:
     """Build an FMU from a model class."""
     import fmusmith
-    from fmusmith.export.archive import packing_list
+    from fmusmith.support.archive import packing_list
 
     with progress_bar() as progress:
         path = fmusmith.build(

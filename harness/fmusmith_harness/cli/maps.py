@@ -19,7 +19,7 @@ def write_map(
 ) -> None:
     """Check a map for the quad, or generate one."""
     from fmusmith import InputError
-    from fmusmith.outputs import check_replaceable
+    from fmusmith.support.outputs import check_replaceable
     from fmusmith_models.quad.maps import Map, random_field
 
     if source and output:

@@ -90,8 +90,8 @@ def run(
 
 def _clear_junit(path: Path, scenario: Path, folder: Path, formats: tuple[str, ...]) -> None:
     """An earlier run's verdicts must not pass for those of a run that never gets as far as its own."""
-    from fmusmith.errors import InputError
-    from fmusmith.outputs import check_replaceable
+    from fmusmith.support.errors import InputError
+    from fmusmith.support.outputs import check_replaceable
     from fmusmith_harness.results.files import file_names
     from fmusmith_harness.results.ownership import JUNIT
 
@@ -131,7 +131,7 @@ def compare(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("comparison.html"),
 ) -> None:
     """Compare two runs in one report."""
-    from fmusmith.outputs import check_replaceable
+    from fmusmith.support.outputs import check_replaceable
     from fmusmith_harness.results.ownership import PAGE, REPORT
     from fmusmith_harness.results.report import compare
     from fmusmith_harness.results.result import Result

@@ -27,7 +27,7 @@ def analyse(
     ] = None,
 ) -> None:
     """Analyse the SIMPRO platform: workspace, singularities, forces, coupling."""
-    from fmusmith.errors import InputError
+    from fmusmith.support.errors import InputError
     from fmusmith_harness.scenarios.simpro_report import write_report
     from fmusmith_models.simpro.analysis import Analysis
     from fmusmith_models.simpro.motions import Manoeuvre

@@ -23,7 +23,7 @@ def studio(
     browser: Annotated[bool, typer.Option(help="Open the page, when started from a terminal.")] = True,
 ) -> None:
     """Watch, steer and edit a scenario in the browser."""
-    from fmusmith.errors import InputError
+    from fmusmith.support.errors import InputError
 
     if find_spec("viser") is None:
         raise InputError('the studio needs the extra "studio"; install it with: pip install "fmusmith[studio]"')

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import fmpy
 
-from fmusmith.scratch import Scratch
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.inspection.binaries import FMI_FUNCTIONS, read_binaries

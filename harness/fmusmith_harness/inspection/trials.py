@@ -3,7 +3,7 @@
 import ctypes
 from pathlib import Path
 
-from fmusmith.errors import SimulationError
+from fmusmith.support.errors import SimulationError
 from fmusmith_harness.fmu_file import FmuFile, Scalar
 from fmusmith_harness.master import protocol as p
 from fmusmith_harness.master.slaves import C_TYPES, Library, Slave

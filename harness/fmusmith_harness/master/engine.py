@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import SimulationError
+from fmusmith.support.errors import SimulationError
 from fmusmith_harness.master import protocol as p
 from fmusmith_harness.master.library import compiled_loop
 from fmusmith_harness.master.slaves import STATUS_NAMES, Library, Slave

@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fmusmith.export.cache import cached
 from fmusmith.export.fingerprint import fingerprint, toolchain
-from fmusmith.files import atomic
 from fmusmith.native import zig
 from fmusmith.native.compiled import Job, machine_code
+from fmusmith.support.cache import cached
+from fmusmith.support.files import atomic
 
 COUNTS, POINTERS = 4, 11
 _PARAMETERS = [*(f"int64_t a{i}" for i in range(COUNTS)), *(f"void *a{i}" for i in range(COUNTS, COUNTS + POINTERS))]

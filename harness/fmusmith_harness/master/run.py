@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.scratch import Scratch
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness.checks import Judge, Verdict
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.master import protocol as p

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 from fmpy import fmi2
 from fmpy.logging import addLoggerProxy
 
-from fmusmith.errors import SimulationError
-from fmusmith.python.private_modules import BUILT_WITH
+from fmusmith.support.errors import SimulationError
+from fmusmith.support.private_modules import BUILT_WITH
 from fmusmith_harness.fmu_file import FmuFile
 from fmusmith_harness.master import protocol as p
 from fmusmith_harness.planning.members import Member

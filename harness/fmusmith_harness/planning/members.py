@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, MisuseError, suggest
 from fmusmith.export.fingerprint import fingerprint
 from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
-from fmusmith.tables.stated import converted, is_stated
+from fmusmith.support.errors import InputError, MisuseError, suggest
+from fmusmith.support.tables.stated import converted, is_stated
 from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.spec import Component, ScenarioSpec, is_table, located
@@ -165,7 +165,7 @@ class Workshop:
         return member
 
     def _build(self, scenario: ScenarioSpec, component: Component) -> tuple[FmuFile, dict[str, Any]]:
-        from fmusmith.export.builder import build_cached
+        from fmusmith.building import build_cached
 
         with ExitStack() as stack:
             model = component.model

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeVar
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness.planning.members import Member, Port, label, whole_ratio
 from fmusmith_harness.planning.wiring import Link, Wiring
 

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import MisuseError, suggest
-from fmusmith.tables import read_table
+from fmusmith.support.errors import MisuseError, suggest
+from fmusmith.support.tables import read_table
 from fmusmith_harness.checks import Criterion
 from fmusmith_harness.expressions import Columns, Expression, plotted
 from fmusmith_harness.fmu_file import Scalar

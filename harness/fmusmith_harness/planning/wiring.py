@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import MisuseError
-from fmusmith.tables import Table
-from fmusmith.tables.headings import Heading
-from fmusmith.units import BaseUnit, base_unit, first_known
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.tables import Table
+from fmusmith.support.tables.headings import Heading
+from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
 from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fmusmith.errors import InputError, suggest
-from fmusmith.export.description import add, serialized
-from fmusmith.tables import read_table
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.tables import read_table
+from fmusmith.support.xml_writing import add, serialized
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.names import arrays_of, matlab_name, whole_name

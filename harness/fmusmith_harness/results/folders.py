@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from fmusmith.errors import InputError
-from fmusmith.outputs import check_replaceable, is_among, writing
+from fmusmith.support.errors import InputError
+from fmusmith.support.outputs import check_replaceable, is_among, writing
 from fmusmith_harness.results import ownership
 
 LOCK, PARTIAL = ".fmusmith-lock", ".fmusmith-partial"

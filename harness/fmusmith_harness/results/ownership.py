@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fmusmith.files import write_text
-from fmusmith.outputs import Seal, text_of
+from fmusmith.support.files import write_text
+from fmusmith.support.outputs import Seal, text_of
 from fmusmith_harness.names import matlab_name
 
 RECORD, REPORT = "run.json", "report.html"

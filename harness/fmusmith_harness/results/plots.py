@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness.checks import Criterion
 from fmusmith_harness.expressions import Block, Expression, plotted
 from fmusmith_harness.names import whole_name

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fmusmith.files import cache_folder
+from fmusmith.support.files import cache_folder
 from fmusmith_harness.expressions import Block
 
 BLOCK_VALUES = 1 << 20

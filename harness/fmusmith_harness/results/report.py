@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from fmusmith.outputs import check_replaceable
+from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.results import plots
 from fmusmith_harness.results.chart import Chart

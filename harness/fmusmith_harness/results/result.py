@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, MisuseError, suggest
+from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.expressions import Columns, Expression
 from fmusmith_harness.input_files import input_files

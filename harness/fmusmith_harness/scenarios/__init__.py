@@ -26,8 +26,8 @@ def bundled_models() -> dict[str, Any]:
 
 def copy_bundled(name: str, folder: Path) -> list[Path]:
     """With the data files that it names, and that they name. Nothing of the user's is overwritten."""
-    from fmusmith.errors import InputError, suggest
-    from fmusmith.outputs import check_replaceable, text_of, write_output
+    from fmusmith.support.errors import InputError, suggest
+    from fmusmith.support.outputs import check_replaceable, text_of, write_output
 
     if name not in bundled():
         raise InputError(f'there is no bundled scenario "{name}"; {suggest(name, bundled())}')

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fmusmith import Input, InputError, Model, Output
-from fmusmith.outputs import writing
-from fmusmith.scratch import Scratch
+from fmusmith.support.outputs import writing
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness.results.files import run_folder
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.running import run_scenario

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from fmusmith.outputs import check_replaceable
+from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.results.chart import Chart, Line
 from fmusmith_harness.results.ownership import PAGE
 from fmusmith_harness.results.plots import COLORS

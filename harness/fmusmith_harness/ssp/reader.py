@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from fmusmith.errors import InputError, MisuseError
-from fmusmith.units import BASES, BaseUnit, base_unit
+from fmusmith.support.errors import InputError, MisuseError
+from fmusmith.support.units import BASES, BaseUnit, base_unit
 from fmusmith_harness import archives
 from fmusmith_harness.fmu_file import FmuFile, read_fmu
 from fmusmith_harness.planning.members import at

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness.spec import ScenarioSpec
 
 KEYS = {"checks", "plots", "record", "until", "timeout"}

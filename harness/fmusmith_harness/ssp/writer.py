@@ -6,10 +6,10 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError
-from fmusmith.export.archive import is_own_archive, write_archive
-from fmusmith.export.description import add, serialized
-from fmusmith.outputs import check_replaceable, replacing
+from fmusmith.support.archive import is_own_archive, write_archive
+from fmusmith.support.errors import InputError
+from fmusmith.support.outputs import check_replaceable, replacing
+from fmusmith.support.xml_writing import add, serialized
 from fmusmith_harness.input_files import input_files
 from fmusmith_harness.planning.members import Member, Workshop
 from fmusmith_harness.planning.plan import Plan, make_plan

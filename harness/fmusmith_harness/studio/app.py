@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from fmusmith.errors import FmusmithError
+from fmusmith.support.errors import FmusmithError
 from fmusmith_harness.studio.drawings import drawings_of
 from fmusmith_harness.studio.folder import Folder
 from fmusmith_harness.studio.mechanisms import MechanismView

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member
 from fmusmith_harness.running import RunFailed

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness import scenarios
 from fmusmith_harness.input_files import named_files
 from fmusmith_harness.scenario import Scenario

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import viser
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.studio.session import Moment
 
 Action = Callable[[], object]

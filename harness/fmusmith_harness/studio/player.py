@@ -9,8 +9,8 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from fmusmith.errors import FmusmithError, InputError
-from fmusmith.scratch import Scratch
+from fmusmith.support.errors import FmusmithError, InputError
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.input_files import input_files, noting_opened
 from fmusmith_harness.master.run import GRACE_SECONDS, INTERRUPTED, Run, started

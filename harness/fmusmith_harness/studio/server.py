@@ -15,7 +15,7 @@ import viser
 from websockets.asyncio import server as websockets
 from websockets.http11 import Request, Response
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 
 HOST, FIRST_PORT = "127.0.0.1", 8080
 # Other keys, such as ?websocket= and ?playbackPath=, would let a link choose what the page executes.

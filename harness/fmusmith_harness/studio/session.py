@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.studio.player import Player

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.export.loading import loaded
-from fmusmith.files import write_text
-from fmusmith.outputs import check_replaceable
+from fmusmith.support.errors import InputError
+from fmusmith.support.files import write_text
+from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.input_files import named_files
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Workshop, find_ports

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 from fmusmith_harness.checks import Verdict
 from fmusmith_harness.spec import Distribution, Sweep
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.sweeps.workers import Batch, add_supervisor, release, run_batch, stop_batches
 
 CONNECTION_TIMEOUT = 10

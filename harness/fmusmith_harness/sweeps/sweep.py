@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError, MisuseError
 from fmusmith.export.fingerprint import fingerprint, toolchain
-from fmusmith.outputs import writing
+from fmusmith.support.errors import InputError, MisuseError
+from fmusmith.support.outputs import writing
 from fmusmith_harness.input_files import input_files, noting_opened
 from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.planning.members import Workshop, at, find_ports

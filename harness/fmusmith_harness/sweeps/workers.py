@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError
-from fmusmith.scratch import Scratch
+from fmusmith.support.errors import InputError
+from fmusmith.support.scratch import Scratch
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.master.engine import Board, Engine, blame
 from fmusmith_harness.master.hosts import Host, Lost, ProcessHost

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Scalar, Vector, array, concatenate, cross, diag, eye, outer, skew
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.coordinates import Unknowns
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, triple
 from fmusmith_models.multibody.shapes import Shape

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Vector, array, concatenate, directional, eye, jacobian, substitute, zeros
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.articulated import Articulated
 from fmusmith_models.multibody.bodies import Body
 from fmusmith_models.multibody.coordinates import Speed, Unknowns, vanishes

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Scalar, Vector, array, clip, symbols, where
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.frames import Load
 
 

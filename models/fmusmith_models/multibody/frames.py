@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Scalar, Vector, array, cross, eye, zeros
+from fmusmith.support.errors import InputError
 
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 ORIGIN = (0.0, 0.0, 0.0)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from fmusmith.errors import InputError
 from fmusmith.math import (
     Matrix,
     Scalar,
@@ -23,6 +22,7 @@ from fmusmith.math import (
     sin,
     wrap_angle,
 )
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.coordinates import Speed
 from fmusmith_models.multibody.elements import Constraint, Element
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, force_pair, moment_pair

@@ -5,8 +5,8 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
-from fmusmith.errors import InputError, suggest
 from fmusmith.math import Matrix, Scalar, Vector, array, is_zero, norm, rotation_y, zeros
+from fmusmith.support.errors import InputError, suggest
 from fmusmith_models.multibody.bodies import Body, frame_of
 from fmusmith_models.multibody.contacts import Contact, Disc, Skid
 from fmusmith_models.multibody.coordinates import Unknowns

@@ -6,8 +6,8 @@ from numbers import Real
 import numpy as np
 
 from fmusmith import Input, InputError, Model, Output, State
-from fmusmith.errors import MisuseError
 from fmusmith.math import Scalar, array, substitute
+from fmusmith.support.errors import MisuseError
 from fmusmith_models.multibody.assembly import assembled
 from fmusmith_models.multibody.mechanism import Mechanism
 from fmusmith_models.multibody.motion import Motion

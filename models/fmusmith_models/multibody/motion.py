@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Matrix, Scalar, Vector, array, concatenate, substitute, zeros
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.bodies import specific_force
 from fmusmith_models.multibody.coordinates import vanishes
 from fmusmith_models.multibody.dynamics import BROKEN, solved

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import Vector, array, concatenate, det, directional, eye, substitute, symbols
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.contacts import Disc
 from fmusmith_models.multibody.coordinates import vanishes
 from fmusmith_models.multibody.frames import Frame

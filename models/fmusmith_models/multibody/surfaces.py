@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmusmith.errors import InputError
 from fmusmith.math import (
     Matrix,
     Scalar,
@@ -18,6 +17,7 @@ from fmusmith.math import (
     symbols,
     where,
 )
+from fmusmith.support.errors import InputError
 from fmusmith_models.multibody.bodies import Body, frame_of
 from fmusmith_models.multibody.coordinates import Root, Unknowns
 from fmusmith_models.multibody.frames import Frame

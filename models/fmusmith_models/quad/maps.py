@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, FailFast, Field, PrivateAttr, ValidationError, model_validator
 
 from fmusmith import InputError, read_table
-from fmusmith.documents import Format, Original
-from fmusmith.errors import suggest
-from fmusmith.outputs import text_of
+from fmusmith.support.documents import Format, Original
+from fmusmith.support.errors import suggest
+from fmusmith.support.outputs import text_of
 from fmusmith_models.quad.geometry import Box, point_to_box
 
 MOST_OBSTACLES = 16_384

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, suggest
-from fmusmith.tables import Table, read_table
-from fmusmith.units import base_unit
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.tables import Table, read_table
+from fmusmith.support.units import base_unit
 
 Series = NDArray[np.float64]
 

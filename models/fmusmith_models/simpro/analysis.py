@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize.elementwise import find_root
 
 from fmusmith import InputError, Parameter, Probe
-from fmusmith.errors import suggest
+from fmusmith.support.errors import suggest
 from fmusmith_models.simpro.capacity import Capacity
 from fmusmith_models.simpro.cylinder import PneumaticCylinder
 from fmusmith_models.simpro.design import REST, PlatformDesign

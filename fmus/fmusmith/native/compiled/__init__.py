@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fmusmith.children import run_child
-from fmusmith.errors import InputError, is_users
 from fmusmith.native.zig import Architecture
-from fmusmith.pickling import pickled
-from fmusmith.scratch import Scratch
+from fmusmith.support.children import run_child
+from fmusmith.support.errors import InputError, is_users
+from fmusmith.support.pickling import pickled
+from fmusmith.support.scratch import Scratch
 
 HINT = "change it, or build with --backend python, which runs any Python"
 ENVIRONMENT = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_BOUNDSCHECK": "1", "PYTHONHASHSEED": "0"}

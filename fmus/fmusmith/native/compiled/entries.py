@@ -12,7 +12,6 @@ from numba.experimental import structref
 from numba.extending import intrinsic, overload_attribute, overload_method
 from numba.np import arrayobj
 
-from fmusmith.errors import InputError, place_of
 from fmusmith.language.declarations import Declaration
 from fmusmith.language.model import Model
 from fmusmith.language.reach import reach
@@ -21,6 +20,7 @@ from fmusmith.native.compiled import library
 from fmusmith.native.compiled.lowering import Unmet
 from fmusmith.native.compiled.rewriting import Pipeline, jit
 from fmusmith.program import AlgorithmMethod, AlgorithmPart
+from fmusmith.support.errors import InputError, place_of
 
 ARGUMENTS = (types.CPointer(types.float64), types.float64, types.float64)
 

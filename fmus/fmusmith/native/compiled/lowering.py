@@ -9,7 +9,7 @@ from numba.core.runtime import nrtdynmod
 from numba.extending import overload
 from numba.np import arrayobj
 
-from fmusmith.errors import is_users, place
+from fmusmith.support.errors import is_users, place
 
 # Marks our own words inside Numba's error reports.
 REFUSAL = "fmusmith: "

@@ -12,8 +12,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 
-from fmusmith.errors import FmusmithError, InputError, is_users, place
 from fmusmith.native.compiled import Job, lowering
+from fmusmith.support.errors import FmusmithError, InputError, is_users, place
 
 _LIBM = (
     "exp exp2 expm1 log log2 log10 log1p sqrt cbrt pow sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh "

@@ -12,10 +12,10 @@ from typing import Any
 import numba
 from numba.core import compiler, compiler_machinery, ir, ir_utils, untyped_passes
 
-from fmusmith.errors import place_of
 from fmusmith.language.model import Model
 from fmusmith.language.reach import is_helper
 from fmusmith.native.compiled import library, lowering
+from fmusmith.support.errors import place_of
 
 
 @cache

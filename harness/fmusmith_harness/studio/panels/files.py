@@ -6,7 +6,7 @@ from pathlib import Path
 
 import viser
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.results import files
 from fmusmith_harness.studio.folder import Folder
 from fmusmith_harness.studio.page import DIM, Action, Page, block, paragraph

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.cli.common import parse_value
 from fmusmith_harness.fmu_file import Scalar
 from fmusmith_harness.names import whole_name

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.expressions import Block, Expression
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import at

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import viser
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.expressions import Block
 from fmusmith_harness.studio.page import DIM, Field, Form, Page, Panel, assign, block, number, paragraph
 from fmusmith_harness.studio.quad.view import Item, QuadView

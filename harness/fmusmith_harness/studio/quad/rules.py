@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.studio.quad.crew import Crew, has
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_models.quad.geometry import box_to_map, footprint

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 from fmusmith_harness.studio.page import Field, Form, Page, Panel, number
 from fmusmith_harness.studio.quad.crew import Crew, sharing
 from fmusmith_harness.studio.session import Moment, Session

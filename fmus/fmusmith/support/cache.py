@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from fmusmith.errors import InputError
-from fmusmith.export.fingerprint import SINGLE_USE
-from fmusmith.files import cache_folder
+from fmusmith.support.errors import InputError
+from fmusmith.support.files import cache_folder
 
+# The start of a key that will never be asked for again.
+SINGLE_USE = "once-"
 DAY = 24 * 3600
 KEPT_FOR = 30 * DAY
 

@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.tables.headings import Heading
+from fmusmith.support.tables.headings import Heading
 
 ARRANGING = {np.column_stack, np.stack, np.hstack, np.vstack, np.concatenate, np.append, np.delete, np.copy, np.tile}
 KEEPING_UNIT = {np.max, np.min, np.mean, np.median, np.sort, np.unique, np.round}

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fmusmith.errors import InputError
-from fmusmith.files import atomic
+from fmusmith.support.errors import InputError
+from fmusmith.support.files import atomic
 
 # Whether a file is one that fmusmith wrote for this purpose, with nothing of the user's in it.
 IsOwn = Callable[[Path], bool]

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from fmusmith.files import atomic
+from fmusmith.support.files import atomic
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
 PACKING_LIST = "documentation/packed.txt"

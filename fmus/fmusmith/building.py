@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError, suggest
-from fmusmith.export.archive import is_own_fmu
-from fmusmith.export.cache import cached
 from fmusmith.export.fingerprint import fingerprint, source_fingerprint
 from fmusmith.export.loading import is_slave_class, loaded
-from fmusmith.files import copy_file
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.native.zig import Platform, platforms_of
-from fmusmith.outputs import check_replaceable, replacing
 from fmusmith.python.front import python_platforms
+from fmusmith.support.archive import is_own_fmu
+from fmusmith.support.cache import cached
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.files import copy_file
+from fmusmith.support.outputs import check_replaceable, replacing
 
 BACKENDS = ("native", "python")
 Progress = Callable[[str], None]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError
+from fmusmith.support.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError
-from fmusmith.tables.headings import read_headings
-from fmusmith.tables.stamps import is_stamp
-from fmusmith.tables.table import Table
+from fmusmith.support.errors import InputError
+from fmusmith.support.tables.headings import read_headings
+from fmusmith.support.tables.stamps import is_stamp
+from fmusmith.support.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fmusmith.errors import InputError
-from fmusmith.outputs import Seal, is_among, text_of, write_output, writing
+from fmusmith.support.errors import InputError
+from fmusmith.support.outputs import Seal, is_among, text_of, write_output, writing
 
 Values = dict[str, Any]
 
@@ -74,7 +74,7 @@ class Original:
 def _reworded(text: str, values: Values, path: Path, wording: str, source: Path, form: Format) -> str:
     from tomlkit.exceptions import TOMLKitError
 
-    from fmusmith.revising import revised, with_comments_of
+    from fmusmith.support.revising import revised, with_comments_of
 
     # Not every change can be made in place, such as another order. The comments are kept then too.
     with suppress(TOMLKitError):

@@ -8,11 +8,11 @@ import string
 from collections.abc import Iterator
 from pathlib import Path
 
-from fmusmith.errors import InputError
-from fmusmith.tables.body import COMMENT, HASHES, SPREADSHEET_ERROR, Body, without_stray_quotes
-from fmusmith.tables.headings import is_unit, split_line, states_unit
-from fmusmith.tables.stamps import is_stamp
-from fmusmith.tables.table import Table
+from fmusmith.support.errors import InputError
+from fmusmith.support.tables.body import COMMENT, HASHES, SPREADSHEET_ERROR, Body, without_stray_quotes
+from fmusmith.support.tables.headings import is_unit, split_line, states_unit
+from fmusmith.support.tables.stamps import is_stamp
+from fmusmith.support.tables.table import Table
 
 LARGEST_FILE = 1 << 30
 # So many characters are parsed at a time, since cells take far more memory than their numbers.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from fmusmith.errors import InputError, MisuseError
-from fmusmith.units import SYMBOL, BaseUnit, base_unit, first_known
+from fmusmith.support.errors import InputError, MisuseError
+from fmusmith.support.units import SYMBOL, BaseUnit, base_unit, first_known
 
 LINES_OF_HEADER = 4
 _BRACKETED = r"\[[^\[\]]*\]|\((?:[^()]|\([^()]*\))*\)|\{[^{}]*\}"

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith.errors import InputError, suggest
-from fmusmith.tables.headings import Heading, plain, split_unit
-from fmusmith.tables.stamps import seconds_of
-from fmusmith.tables.stated import stated
-from fmusmith.units import base_unit
+from fmusmith.support.errors import InputError, suggest
+from fmusmith.support.tables.headings import Heading, plain, split_unit
+from fmusmith.support.tables.stamps import seconds_of
+from fmusmith.support.tables.stated import stated
+from fmusmith.support.units import base_unit
 
 if TYPE_CHECKING:
     import polars as pl

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fmusmith.errors import InputError
-from fmusmith.scratch import Scratch
+from fmusmith.support.errors import InputError
+from fmusmith.support.scratch import Scratch
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from fmusmith.errors import MisuseError
+from fmusmith.support.errors import MisuseError
 
 # By Pint's name for each.
 BASES = {
