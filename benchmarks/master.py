@@ -13,7 +13,7 @@ from benchmarks.timing import Row, fastest, native, started, step_from_c
 from fmusmith import Input, Model, Output, State
 from fmusmith.native.zig import package_folder
 from fmusmith_harness import Scenario, sweep
-from fmusmith_harness.ssp.writer import write_ssp
+from fmusmith_harness.planning.ssp_writer import write_ssp
 
 
 class Echo(Model):

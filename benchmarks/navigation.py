@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.timing import Row
 from fmusmith_harness import Scenario, sweep
-from fmusmith_harness.sweeps.cases import Case
+from fmusmith_harness.studies.sweeps.cases import Case
 from fmusmith_models.quad.maps import Map, random_field
 
 SEEDS = range(1000, 1500)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fmusmith.support.errors import SimulationError
 from fmusmith.support.files import cache_folder
-from fmusmith_harness.input_files import input_files, noting_opened
 from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.master.run import INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop
@@ -16,7 +15,8 @@ from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.results.files import check_formats, check_space, row_bytes, run_folder
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.results.result import Result
-from fmusmith_harness.spec import ScenarioSpec
+from fmusmith_harness.spec.input_files import input_files, noting_opened
+from fmusmith_harness.spec.schema import ScenarioSpec
 
 # Hears what is going on, and the share of it that is done; a note that should stay in view has the share NOTE.
 Progress = Callable[[str, float], None]

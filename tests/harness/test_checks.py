@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fmusmith import InputError
 from fmusmith.support.errors import MisuseError
 from fmusmith_harness import Scenario
-from fmusmith_harness.expressions import Columns, Expression
+from fmusmith_harness.spec.expressions import Columns, Expression
 from specimens import Lag
 
 RINGING = "1 - exp(-time) * cos(3 * time)"

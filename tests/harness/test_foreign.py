@@ -12,7 +12,7 @@ import pytest
 from fmusmith import InputError, SimulationError
 from fmusmith.support.archive import write_archive
 from fmusmith_harness import Result, Scenario
-from fmusmith_harness.fmu_file import read_fmu
+from fmusmith_harness.fmi.description import read_fmu
 from specimens import Gain, Lag, Machine
 from support import COMMAND, ROOT, built, command, wait_until
 

@@ -10,9 +10,9 @@ from scipy.io import loadmat
 
 from fmusmith import InputError
 from fmusmith_harness import Result, Scenario
-from fmusmith_harness.results.chart import Chart, Line
-from fmusmith_harness.results.plots import check_chart, signal_chart
-from fmusmith_harness.results.report import drawn
+from fmusmith_harness.reports.chart import Chart, Line
+from fmusmith_harness.reports.plots import check_chart, signal_chart
+from fmusmith_harness.reports.report import drawn
 from specimens import Lag, Machine
 
 

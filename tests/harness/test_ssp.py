@@ -10,8 +10,8 @@ from fmusmith import InputError
 from fmusmith.native.zig import package_folder
 from fmusmith.support.archive import write_archive
 from fmusmith_harness import Scenario
-from fmusmith_harness.ssp.namespaces import NAMESPACES
-from fmusmith_harness.ssp.writer import write_ssp
+from fmusmith_harness.planning.ssp_writer import write_ssp
+from fmusmith_harness.spec.ssp.namespaces import NAMESPACES
 from specimens import Gain, Lag, Machine
 from support import built
 

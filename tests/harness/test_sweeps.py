@@ -11,8 +11,8 @@ import pytest
 
 from fmusmith import InputError
 from fmusmith_harness import Scenario, sweep
-from fmusmith_harness.spec import Sweep
-from fmusmith_harness.sweeps.cases import list_cases
+from fmusmith_harness.spec.schema import Sweep
+from fmusmith_harness.studies.sweeps.cases import list_cases
 from fmusmith_models.blocks import Sine
 from specimens import Lag
 from support import COMMAND, command, wait_until

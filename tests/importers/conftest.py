@@ -15,7 +15,7 @@ import pytest
 from fmusmith.native import zig
 from fmusmith_harness.planning.members import Workshop
 from fmusmith_harness.planning.plan import make_plan
-from fmusmith_harness.ssp.writer import write_ssp
+from fmusmith_harness.planning.ssp_writer import write_ssp
 
 HERE = Path(__file__).parent
 

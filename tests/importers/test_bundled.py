@@ -6,8 +6,8 @@ import pytest
 from fmpy.validation import validate_fmu
 
 from fmusmith_harness import Scenario
-from fmusmith_harness.fmu_file import read_fmu
-from fmusmith_harness.inspection.binaries import FMI_FUNCTIONS, read_binaries
+from fmusmith_harness.fmi.description import read_fmu
+from fmusmith_harness.fmi.inspection.binaries import FMI_FUNCTIONS, read_binaries
 from fmusmith_harness.scenarios import bundled_models
 from support import built
 

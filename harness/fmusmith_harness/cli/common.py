@@ -45,7 +45,7 @@ def parse_grid(text: str) -> list[Any]:
     from decimal import Decimal
 
     from fmusmith.support.errors import InputError
-    from fmusmith_harness.sweeps.cases import MOST_CASES
+    from fmusmith_harness.studies.sweeps.cases import MOST_CASES
 
     ends = [parse_value(part.strip()) for part in text.split(":")]
     if len(ends) == 1 or not all(isinstance(end, int | float) and abs(end) < 1e308 for end in ends):

@@ -57,7 +57,7 @@ def build(
 
 def info(path: FmuPath) -> None:
     """Show an FMU's platforms, capabilities and variables."""
-    from fmusmith_harness.fmu_file import read_fmu
+    from fmusmith_harness.fmi.description import read_fmu
     from fmusmith_harness.names import whole_name
 
     fmu = read_fmu(path)
@@ -99,7 +99,7 @@ def check(
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each behavioural test.")] = 20.0,
 ) -> None:
     """Validate anyone's FMU, and test how it behaves."""
-    from fmusmith_harness.inspection.findings import inspect_fmu
+    from fmusmith_harness.fmi.inspection.findings import inspect_fmu
 
     findings = inspect_fmu(path, timeout)
     print_table(("", "", ""), ((f.outcome, f.subject, f.detail) for f in findings), styles=VERDICT_STYLES)

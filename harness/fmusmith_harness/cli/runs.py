@@ -19,7 +19,7 @@ from fmusmith_harness.cli.common import (
 
 if TYPE_CHECKING:
     from fmusmith_harness.results.result import Result
-    from fmusmith_harness.scenario import Scenario
+    from fmusmith_harness.spec.scenario import Scenario
 
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results and the report go.")]
 Backend = Annotated[str | None, typer.Option(help="native or python, for every component that does not say.")]
@@ -28,7 +28,7 @@ MESSAGES_SHOWN = 20
 
 def _from_here(scenario: "Scenario", value: Any) -> Any:
     """A path on the command line starts in the working folder, unless it is only in the scenario's."""
-    from fmusmith_harness.spec import TypedPath, is_table
+    from fmusmith_harness.spec.schema import TypedPath, is_table
 
     is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
     is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
@@ -40,7 +40,7 @@ def _from_here(scenario: "Scenario", value: Any) -> Any:
 
 
 def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
-    from fmusmith_harness.scenario import Scenario
+    from fmusmith_harness.spec.scenario import Scenario
 
     # What is imported by now lasts to the exit, which need not search it for cycles.
     gc.freeze()
@@ -116,7 +116,7 @@ def _print_outcome(result: "Result") -> None:
 
 
 def _print_step_check(scenario: "Scenario", result: "Result") -> None:
-    from fmusmith_harness.results.step_check import check_step
+    from fmusmith_harness.studies.step_check import check_step
 
     typer.echo(f"\nAt half the step ({scenario.step / 2:g} s), each signal moved by at most:")
     moves = check_step(scenario, result)
@@ -132,8 +132,8 @@ def compare(
 ) -> None:
     """Compare two runs in one report."""
     from fmusmith.support.outputs import check_replaceable
+    from fmusmith_harness.reports.report import compare
     from fmusmith_harness.results.ownership import PAGE, REPORT
-    from fmusmith_harness.results.report import compare
     from fmusmith_harness.results.result import Result
 
     check_replaceable(output, PAGE.is_on, [path for n in (first, second) for path in (Path(n), Path(n, REPORT))])
@@ -162,7 +162,7 @@ def sweep(
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each case; 600 by default.")] = None,
 ) -> None:
     """Run a scenario over a grid or random draws. An interrupted sweep resumes."""
-    from fmusmith_harness.sweeps.sweep import sweep
+    from fmusmith_harness.studies.sweeps.sweep import sweep
 
     loaded = _load(scenario, settings, backend=backend, timeout=timeout)
 
@@ -199,7 +199,7 @@ def ssp(
     target: Annotated[str, typer.Option(help="The platforms of the FMUs that are built, as for `build`.")] = "all",
 ) -> None:
     """Write a scenario, with its FMUs, as an SSP 1.0 archive."""
-    from fmusmith_harness.ssp.writer import write_ssp
+    from fmusmith_harness.planning.ssp_writer import write_ssp
 
     with progress_bar() as progress:
         write_ssp(_load(scenario, settings), output, target, progress)

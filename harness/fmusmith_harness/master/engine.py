@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.support.errors import SimulationError
-from fmusmith_harness.master import protocol as p
 from fmusmith_harness.master.library import compiled_loop
 from fmusmith_harness.master.slaves import STATUS_NAMES, Library, Slave
+from fmusmith_harness.planning import protocol as p
 from fmusmith_harness.planning.members import Member
 from fmusmith_harness.planning.plan import Plan
 

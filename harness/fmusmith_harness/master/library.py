@@ -10,6 +10,7 @@ from fmusmith.native import zig
 from fmusmith.native.compiled import Job, machine_code
 from fmusmith.support.cache import cached
 from fmusmith.support.files import atomic
+from fmusmith_harness.planning import protocol
 
 COUNTS, POINTERS = 4, 11
 _PARAMETERS = [*(f"int64_t a{i}" for i in range(COUNTS)), *(f"void *a{i}" for i in range(COUNTS, COUNTS + POINTERS))]
@@ -28,7 +29,7 @@ FMI2_Export void run({", ".join(_PARAMETERS)}) {{
 def library_path() -> Path:
     platform = zig.host()
     name = f"master{platform.suffix}"
-    sources = [Path(__file__).with_name(file).read_bytes() for file in ("loop.py", "protocol.py", "library.py")]
+    sources = [Path(file).read_bytes() for file in (Path(__file__).with_name("loop.py"), protocol.__file__, __file__)]
 
     def make(path: Path) -> None:
         objects = machine_code(Job("fmusmith_harness.master.loop"), platform.architectures)

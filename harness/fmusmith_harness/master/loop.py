@@ -7,7 +7,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from fmusmith.native.compiled.library import compiled
-from fmusmith_harness.master import protocol as p
+from fmusmith_harness.planning import protocol as p
 
 INTEGERS, REALS = types.CPointer(types.int64), types.CPointer(types.float64)
 WORD = ir.IntType(64)

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from fmusmith.support.scratch import Scratch
-from fmusmith_harness.checks import Judge, Verdict
-from fmusmith_harness.expressions import Block
-from fmusmith_harness.master import protocol as p
+from fmusmith_harness.fmi.hosts import Host, Lost, ProcessHost, ThreadHost
 from fmusmith_harness.master.engine import Board, Engine, Reply, blame, folder_key
-from fmusmith_harness.master.hosts import Host, Lost, ProcessHost, ThreadHost
 from fmusmith_harness.master.library import library_path
 from fmusmith_harness.master.slaves import MOST_MESSAGES
+from fmusmith_harness.planning import protocol as p
+from fmusmith_harness.planning.checks import Judge, Verdict
 from fmusmith_harness.planning.members import at, find_ports, label
 from fmusmith_harness.planning.plan import Plan
+from fmusmith_harness.spec.expressions import Block
 
 CHUNK_SECONDS = 0.1
 # How long a chunk may take to end by itself once it has been asked to.

@@ -15,8 +15,8 @@ from fmpy.logging import addLoggerProxy
 
 from fmusmith.support.errors import SimulationError
 from fmusmith.support.private_modules import BUILT_WITH
-from fmusmith_harness.fmu_file import FmuFile
-from fmusmith_harness.master import protocol as p
+from fmusmith_harness.fmi.description import FmuFile
+from fmusmith_harness.planning import protocol as p
 from fmusmith_harness.planning.members import Member
 
 C_TYPES: dict[str, Any] = {

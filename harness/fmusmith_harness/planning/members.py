@@ -19,9 +19,9 @@ from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
 from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith.support.tables.stated import converted, is_stated
-from fmusmith_harness.fmu_file import FmuFile, Scalar, read_fmu
+from fmusmith_harness.fmi.description import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
-from fmusmith_harness.spec import Component, ScenarioSpec, is_table, located
+from fmusmith_harness.spec.schema import Component, ScenarioSpec, is_table, located
 
 
 @contextmanager
@@ -177,7 +177,7 @@ class Workshop:
             parameters = component.options | component.parameters
             if not is_slave_class(model):
                 if scenario.map:
-                    from fmusmith_harness.scenarios.maps import map_settings
+                    from fmusmith_harness.scenarios.quad.maps import map_settings
 
                     cls = model if inspect.isclass(model) else type(model)
                     parameters = map_settings(cls, scenario.path(scenario.map)) | parameters

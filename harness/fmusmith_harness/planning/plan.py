@@ -12,15 +12,15 @@ from typing import Any
 
 from fmusmith.support.errors import MisuseError, suggest
 from fmusmith.support.tables import read_table
-from fmusmith_harness.checks import Criterion
-from fmusmith_harness.expressions import Columns, Expression, plotted
-from fmusmith_harness.fmu_file import Scalar
+from fmusmith_harness.fmi.description import Scalar
 from fmusmith_harness.names import whole_name
+from fmusmith_harness.planning.checks import Criterion
 from fmusmith_harness.planning.members import Member, Port, Workshop, at, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
 from fmusmith_harness.planning.table import Tables, write_tables
 from fmusmith_harness.planning.wiring import Wiring, wire
-from fmusmith_harness.spec import ScenarioSpec
+from fmusmith_harness.spec.expressions import Columns, Expression, plotted
+from fmusmith_harness.spec.schema import ScenarioSpec
 
 MOST_STEPS = 1_000_000_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fmusmith_harness.master import protocol as p
+from fmusmith_harness.planning import protocol as p
 from fmusmith_harness.planning.members import Member, Port, label
 from fmusmith_harness.planning.order import Order, sources_first
 from fmusmith_harness.planning.wiring import Link, Series, Wiring

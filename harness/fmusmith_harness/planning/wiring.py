@@ -13,7 +13,7 @@ from fmusmith.support.tables import Table
 from fmusmith.support.tables.headings import Heading
 from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
-from fmusmith_harness.spec import Connection, Feed, ScenarioSpec
+from fmusmith_harness.spec.schema import Connection, Feed, ScenarioSpec
 
 ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}
 # In seconds. Times that start far later are dates, which a logger counts from 1970 and a spreadsheet from 1900.

@@ -13,13 +13,13 @@ import numpy as np
 from fmusmith.support.errors import InputError, suggest
 from fmusmith.support.tables import read_table
 from fmusmith.support.xml_writing import add, serialized
-from fmusmith_harness.checks import Verdict
-from fmusmith_harness.expressions import Block
 from fmusmith_harness.names import arrays_of, matlab_name, whole_name
+from fmusmith_harness.planning.checks import Verdict
 from fmusmith_harness.planning.plan import Signal
 from fmusmith_harness.results.folders import ResultFolder
 from fmusmith_harness.results.ownership import JUNIT, RECORD, REPORT
 from fmusmith_harness.results.recording import BLOCK_VALUES, Recording
+from fmusmith_harness.spec.expressions import Block
 
 if TYPE_CHECKING:
     import polars as pl

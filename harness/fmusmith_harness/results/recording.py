@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fmusmith.support.files import cache_folder
-from fmusmith_harness.expressions import Block
+from fmusmith_harness.spec.expressions import Block
 
 BLOCK_VALUES = 1 << 20
 

@@ -15,19 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.support.errors import InputError, MisuseError, suggest
-from fmusmith_harness.checks import Verdict
-from fmusmith_harness.expressions import Columns, Expression
-from fmusmith_harness.input_files import input_files
 from fmusmith_harness.master.run import Run
 from fmusmith_harness.names import Index, arrays_of, elements_of
+from fmusmith_harness.planning.checks import Verdict
 from fmusmith_harness.planning.members import at
 from fmusmith_harness.planning.plan import Plan, Signal
+from fmusmith_harness.reports.plots import plots_of, signal_chart
 from fmusmith_harness.results import files
 from fmusmith_harness.results.folders import PARTIAL, ResultFolder, locked
 from fmusmith_harness.results.ownership import PAGE, RECORD, REPORT, write_record
-from fmusmith_harness.results.plots import plots_of, signal_chart
 from fmusmith_harness.results.recording import Recording
-from fmusmith_harness.spec import Plot, ScenarioSpec
+from fmusmith_harness.spec.expressions import Columns, Expression
+from fmusmith_harness.spec.input_files import input_files
+from fmusmith_harness.spec.schema import Plot, ScenarioSpec
 
 if TYPE_CHECKING:
     import polars as pl
@@ -168,7 +168,7 @@ class Result:
 
     def plot(self, *signals: str, x: str | Sequence[str] | None = None) -> "Figure":
         """A pyplot figure: the scenario's plots, a panel for each expression, or one for all their paths over `x`."""
-        from fmusmith_harness.results.figures import pyplot_figure
+        from fmusmith_harness.reports.figures import pyplot_figure
 
         across = [x] if isinstance(x, str) else list(x or ())
         with at(self.name):
@@ -187,7 +187,7 @@ class Result:
             self.publish(output, tuple(dict.fromkeys((*formats, *present))))
 
     def publish(self, output: ResultFolder, formats: tuple[str, ...]) -> None:
-        from fmusmith_harness.results.report import report
+        from fmusmith_harness.reports.report import report
 
         saved = {name: getattr(self, name) for name in ("name", "failure", "ended", "notes", "log", "texts")}
         saved |= {
@@ -208,6 +208,6 @@ class Result:
         return f"<Result of {self.name}: {self.recording.length} rows of {len(self.signals) - 1} signals; {verdict}>"
 
     def _repr_html_(self) -> str:
-        from fmusmith_harness.results.report import framed, report
+        from fmusmith_harness.reports.report import framed, report
 
         return framed(report(self))

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def bundled() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*/*.toml"))}
 
 
 def bundled_models() -> dict[str, Any]:
@@ -31,7 +31,7 @@ def copy_bundled(name: str, folder: Path) -> list[Path]:
 
     if name not in bundled():
         raise InputError(f'there is no bundled scenario "{name}"; {suggest(name, bundled())}')
-    home = Path(__file__).parent
+    home = bundled()[name].parent
     texts = {}
     for source in (sources := [bundled()[name]]):
         text = texts[folder / source.relative_to(home)] = source.read_text(encoding="utf-8")

@@ -15,7 +15,7 @@ from fmusmith.support.scratch import Scratch
 from fmusmith_harness.results.files import run_folder
 from fmusmith_harness.results.result import Result
 from fmusmith_harness.running import run_scenario
-from fmusmith_harness.scenario import Scenario
+from fmusmith_harness.spec.scenario import Scenario
 from fmusmith_models.rover import RoverInverse
 from fmusmith_models.rover.logs import MEASURED, Layout, read_log
 

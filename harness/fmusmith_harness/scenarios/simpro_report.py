@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fmusmith.support.outputs import check_replaceable
-from fmusmith_harness.results.chart import Chart, Line
+from fmusmith_harness.reports.chart import Chart, Line
+from fmusmith_harness.reports.plots import COLORS
+from fmusmith_harness.reports.report import drawn, figure, page
 from fmusmith_harness.results.ownership import PAGE
-from fmusmith_harness.results.plots import COLORS
-from fmusmith_harness.results.report import drawn, figure, page
 from fmusmith_models.simpro.analysis import THESIS_RANGE, Analysis, Demand, Floats, grid
 from fmusmith_models.simpro.motions import Manoeuvre
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fmusmith.support.errors import FmusmithError
+from fmusmith_harness.scenarios.quad.studio.application import QuadApplication
+from fmusmith_harness.scenarios.quad.studio.crew import Crew
 from fmusmith_harness.studio.drawings import drawings_of
 from fmusmith_harness.studio.folder import Folder
 from fmusmith_harness.studio.mechanisms import MechanismView
@@ -18,8 +20,6 @@ from fmusmith_harness.studio.panels.parameters import Parameters
 from fmusmith_harness.studio.panels.plots import Plots
 from fmusmith_harness.studio.panels.readings import Checks, Table
 from fmusmith_harness.studio.panels.transport import Transport
-from fmusmith_harness.studio.quad.application import QuadApplication
-from fmusmith_harness.studio.quad.crew import Crew
 from fmusmith_harness.studio.server import Server
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup

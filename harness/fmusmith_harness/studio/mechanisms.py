@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fmusmith_harness.expressions import Block
+from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.drawings import Drawing
 from fmusmith_harness.studio.meshes import SOLIDS, Batch, Color, add_mesh, joined
 from fmusmith_harness.studio.page import Panel, assign

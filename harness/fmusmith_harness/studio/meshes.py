@@ -6,7 +6,7 @@ import numpy as np
 import viser
 from numpy.typing import ArrayLike, NDArray
 
-from fmusmith_harness.expressions import Block
+from fmusmith_harness.spec.expressions import Block
 
 Color = tuple[int, int, int]
 Mesh = tuple[Block, NDArray[np.int64]]

@@ -6,7 +6,7 @@ import numpy as np
 import viser
 from numpy.typing import ArrayLike
 
-from fmusmith_harness.expressions import Block
+from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.meshes import Color
 from fmusmith_harness.studio.page import Page, assign
 

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fmusmith_harness import Scenario
-from fmusmith_harness.ssp.writer import write_ssp
+from fmusmith_harness.planning.ssp_writer import write_ssp
 from fmusmith_models.quad.maps import Map
 from support import COMMAND
 

@@ -8,14 +8,14 @@ import pytest
 import shapely
 
 from fmusmith_harness import Scenario
-from fmusmith_harness.spec import Plot
+from fmusmith_harness.scenarios.quad.studio.crew import Crew
+from fmusmith_harness.scenarios.quad.studio.view import QuadView
+from fmusmith_harness.spec.schema import Plot
 from fmusmith_harness.studio.drawings import drawings_of
 from fmusmith_harness.studio.mechanisms import MechanismView
 from fmusmith_harness.studio.page import Page
 from fmusmith_harness.studio.panels.plots import PathChart
 from fmusmith_harness.studio.player import Phase, Player
-from fmusmith_harness.studio.quad.crew import Crew
-from fmusmith_harness.studio.quad.view import QuadView
 from fmusmith_harness.studio.server import serving
 from fmusmith_harness.studio.session import Session
 from fmusmith_harness.studio.setups import Setup

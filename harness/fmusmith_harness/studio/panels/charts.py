@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith_harness.expressions import Block
-from fmusmith_harness.results.plots import COLORS
+from fmusmith_harness.reports.plots import COLORS
+from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.page import Page
 
 FONTS = {"font": "11px sans-serif", "labelFont": "11px sans-serif", "labelSize": 16}

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fmusmith_harness.expressions import Block
 from fmusmith_harness.results.recording import BLOCK_VALUES, Recording
+from fmusmith_harness.spec.expressions import Block
 
 MOST_BUCKETS = 512
 

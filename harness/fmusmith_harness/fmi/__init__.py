@@ -1,0 +1,1 @@
+"""Single FMUs, ours and a vendor's alike: their descriptions, their instances and their inspection."""

@@ -1,0 +1,216 @@
+"""Judges a check on every step of a run, block by block, whatever is recorded."""
+
+import ast
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fmusmith.support.errors import MisuseError
+from fmusmith.support.tables import Table
+from fmusmith.support.tables.headings import Heading
+from fmusmith.support.units import BaseUnit, base_unit, first_known
+from fmusmith_harness.spec.expressions import Block, Expression
+from fmusmith_harness.spec.schema import Check, ScenarioSpec
+
+SETTLING_BAND = 0.02
+NAMES = {"rms": "RMS", "final": "final value", "settling_time": "settling time"}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`margin` is the distance to the nearest bound, negative outside; None for a measure without bounds."""
+
+    name: str
+    passed: bool
+    value: float
+    margin: float | None
+    detail: str
+
+
+class Criterion:
+    """A check, made ready for one scenario."""
+
+    def __init__(
+        self, check: Check, expression: Expression, scenario: ScenarioSpec, read: Callable[[Path], Table]
+    ) -> None:
+        self.check, self.expression = check, expression
+        has_bounds = (check.min, check.max) != (None, None)
+        is_condition = expression.is_condition and not check.reference
+        if check.measure in (None, "all") and not has_bounds and not is_condition:
+            remedy = (
+                "give it `max`"
+                if check.reference
+                else 'give it `max` or `min`, or write a condition such as "plant.x < 1"'
+            )
+            raise MisuseError(f"it can never fail; {remedy}")
+        if check.measure in ("always", "eventually") and not is_condition:
+            raise MisuseError(f'measure = "{check.measure}" takes a condition, such as "plant.x < 1", and no reference')
+        self.measure: str = check.measure or "all"
+        if self.measure == "all" and not has_bounds:
+            self.measure = "always"
+        if self.measure in ("settling_time", "overshoot") and expression.width > 1:
+            raise MisuseError(f"{self.measure} needs a single signal; take one element, as in x[1]")
+        slack = 1e-6 * scenario.step
+        self.after = (scenario.start if check.after is None else check.after) - slack
+        self.before = (scenario.stop if check.before is None else check.before) + slack
+        if max(self.after, scenario.start) > min(self.before, scenario.stop):
+            raise MisuseError(
+                f"its window lies outside the run, from {scenario.start:g} to {scenario.stop:g} s; move it"
+            )
+        next_row = scenario.start + scenario.step * math.ceil(
+            (max(self.after, scenario.start) - scenario.start) / scenario.step
+        )
+        if min(next_row, scenario.stop) > self.before:
+            raise MisuseError(f"its window lies between two steps of {scenario.step:g} s; widen it")
+        self.reference = self._columns(read(scenario.path(check.reference)), scenario) if check.reference else None
+
+    def _columns(self, table: Table, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
+        names = [self.check.column] if self.check.column else self.expression.labels
+        others = table.data_positions(1, table.time_position())
+        is_plain_pair = len(others) == len(names) == 1 and not self.check.column and names[0] not in table
+        times = table.times()
+        first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
+        if times[0] > first + scenario.step or times[-1] < last - scenario.step:
+            raise MisuseError(
+                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
+            )
+        columns: list[str | int] = [*others] if is_plain_pair else [*names]
+        return times, [table.in_unit(column, self._unit_for(table.heading(column))) for column in columns]
+
+    def _unit_for(self, heading: Heading) -> str:
+        """A product of signals in SI units is in SI units too, unless a number or a function in it converts it."""
+        expression = self.expression
+        if expression.unit or not heading.unit:
+            return expression.unit
+        units = [signal.unit for signal in expression.signals.values()]
+        is_si = all(first_known([unit]) and base_unit(unit) == BaseUnit(base_unit(unit).exponents) for unit in units)
+        if not (units and is_si and _is_product(expression.tree, expression)):
+            return ""
+        # An unknown unit is left for the conversion to refuse.
+        spelt = first_known([heading.spelt()])
+        return ".".join(f"{name}{power}" for name, power in base_unit(spelt or "1").exponents) or "1"
+
+    def window(self, times: Block) -> tuple[int, int]:
+        """The first row that counts, and the one after the last."""
+        return bisect.bisect_left(times, self.after), bisect.bisect_right(times, self.before)
+
+    def series(self, rows: Block) -> Block:
+        """What the measure is taken of."""
+        values = self.expression(rows)
+        if self.reference is None:
+            return values
+        times, columns = self.reference
+        return np.abs(values - np.column_stack([np.interp(rows[:, 0], times, column) for column in columns]))
+
+
+class Judge:
+    """Keeps a few numbers, however long the run is."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.criterion, self.check = criterion, criterion.check
+        self.count = 0
+        self.total = self.squares = np.zeros(1)
+        self.lowest, self.highest = (math.inf, 0.0), (-math.inf, 0.0)
+        self.first_time = self.first = 0.0
+        self.last = np.zeros(1)
+        # When the expression first held, first failed to, or was first not a number; and when it last entered the band.
+        self.true_at = self.false_at = self.undefined_at = self.settled_at = math.inf
+
+    def add(self, rows: Block) -> None:
+        rows = rows[slice(*self.criterion.window(rows[:, 0]))]
+        if not len(rows):
+            return
+        times, values = rows[:, 0], self.criterion.series(rows)
+        if not self.count:
+            self.first_time, self.first = times[0], values[0, 0]
+        self.count += len(rows)
+        self.last = values[-1]
+        low, high = (np.unravel_index(index, values.shape) for index in (values.argmin(), values.argmax()))
+        if not np.isfinite(values[low] + values[high]):
+            self.undefined_at = min(self.undefined_at, _first(times, ~np.isfinite(values).all(1)))
+        self.lowest = min(self.lowest, (values[low], times[low[0]]))
+        self.highest = max(self.highest, (values[high], times[high[0]]), key=lambda extreme: extreme[0])
+        measure = self.criterion.measure
+        if measure in ("rms", "mean"):
+            self.total, self.squares = self.total + values.sum(0), self.squares + np.einsum("ij,ij->j", values, values)
+        elif measure in ("always", "eventually"):
+            self.true_at = min(self.true_at, _first(times, values.all(1)))
+            self.false_at = min(self.false_at, _first(times, ~values.all(1)))
+        elif measure == "settling_time":
+            assert self.check.target is not None
+            band = self.check.band or SETTLING_BAND * abs(self.check.target - self.first)
+            outside = np.flatnonzero(np.abs(values[:, 0] - self.check.target) > band)
+            entry = np.append(times, math.inf)[outside[-1] + 1] if len(outside) else min(self.settled_at, times[0])
+            self.settled_at = entry
+
+    def verdict(self, *, complete: bool) -> Verdict:
+        """Nothing passes in a run that failed or was interrupted."""
+        name, measure = self.check.name, self.criterion.measure
+        if not self.count:
+            return Verdict(name, False, math.nan, None, "the run ended before its window began")
+        if self.undefined_at < math.inf:
+            return Verdict(name, False, math.nan, None, f"not a finite number at t = {self.undefined_at:.9g} s")
+        margin = None
+        if measure == "always":
+            passed = self.false_at == math.inf
+            value, detail = float(passed), "always true" if passed else f"false at t = {self.false_at:.9g} s"
+        elif measure == "eventually":
+            passed = self.true_at < math.inf
+            value, detail = self.true_at, f"true at t = {self.true_at:.9g} s" if passed else "never true"
+        else:
+            value, detail = min(self._candidates(), key=lambda candidate: self._margin(candidate[0]))
+            passed = math.isfinite(value) and self._margin(value) >= 0
+            bounds = [
+                f"{word} {b:g}"
+                for word, b in (("at least", self.check.min), ("at most", self.check.max))
+                if b is not None
+            ]
+            if bounds:
+                margin, detail = float(self._margin(value)), f"{detail}; allowed: {' and '.join(bounds)}"
+        return Verdict(name, bool(passed and complete), float(value), margin, detail + " (so far)" * (not complete))
+
+    def _margin(self, value: float) -> float:
+        low, high = self.check.min, self.check.max
+        return min(math.inf if low is None else value - low, math.inf if high is None else high - value)
+
+    def _candidates(self) -> list[tuple[float, str]]:
+        """The measured values, of which the one nearest to a bound is reported."""
+        measure, target = self.criterion.measure, self.check.target or 0.0
+        unit = f" {self.criterion.expression.unit}".rstrip().removesuffix(" 1")
+        if measure == "all":
+            extremes = (("highest", self.highest), ("lowest", self.lowest))
+            return [(value, f"{word} {value:.6g}{unit} at t = {time:.9g} s") for word, (value, time) in extremes]
+        if measure == "settling_time":
+            if target == self.first and not self.check.band and self.lowest[0] < self.highest[0]:
+                return [(math.nan, "it starts at its target, so there is no step to take 2 % of; give `band`")]
+            time = self.settled_at - self.first_time
+            return [(time, f"settling time {time:.6g} s" if time < math.inf else "never settles")]
+        if measure == "overshoot":
+            if target == self.first:
+                return [(math.nan, "it starts at its target, so there is no step to overshoot")]
+            peak = self.highest[0] if target > self.first else self.lowest[0]
+            share = max(0.0, 100 * (peak - target) / (target - self.first))
+            return [(share, f"overshoot {share:.6g} %")]
+        values = {"rms": np.sqrt(self.squares / self.count), "mean": self.total / self.count, "final": self.last}
+        return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values[measure], reverse=True)]
+
+
+def _is_product(node: ast.expr, expression: Expression) -> bool:
+    """Of signals and their powers alone, or a sum of such."""
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div() | ast.Add() | ast.Sub(), right):
+            return _is_product(left, expression) and _is_product(right, expression)
+        case (
+            ast.BinOp(inner, ast.Pow(), _) | ast.UnaryOp(ast.USub(), inner) | ast.Call(ast.Name("abs" | "sum"), [inner])
+        ):
+            return _is_product(inner, expression)
+    return node in expression.signals
+
+
+def _first(times: Block, flags: Any) -> float:
+    return float(times[flags.argmax()]) if flags.any() else math.inf

@@ -1,0 +1,1 @@
+"""The quad: its scenarios, its maps and its views in the studio."""

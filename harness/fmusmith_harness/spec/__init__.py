@@ -1,0 +1,1 @@
+"""What a scenario says, and how it is loaded and saved."""

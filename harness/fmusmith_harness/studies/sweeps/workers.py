@@ -1,0 +1,168 @@
+"""Runs batches of cases, each in a child process that is replaced when it is lost. A cluster's workers run the same."""
+
+import math
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fmusmith.support.errors import InputError
+from fmusmith.support.scratch import Scratch
+from fmusmith_harness.fmi.hosts import Host, Lost, ProcessHost
+from fmusmith_harness.master.engine import Board, Engine, blame
+from fmusmith_harness.master.library import library_path
+from fmusmith_harness.master.run import Run, extract_members
+from fmusmith_harness.planning.plan import Plan
+from fmusmith_harness.planning.protocol import CASE
+from fmusmith_harness.spec.expressions import Block
+from fmusmith_harness.studies.sweeps.cases import Case
+from fmusmith_harness.studies.sweeps.traces import Tracer, Traces
+
+DEFAULT_TIMEOUT = 600.0
+Outcome = tuple[Case, Traces | None]
+
+
+@dataclass
+class Batch:
+    """Cases that differ from the plan only in `values`, which need no new one."""
+
+    sweep: str
+    plan_id: str
+    plan: Plan
+    times: Block
+    cases: list[tuple[Case, dict[str, Any]]]
+
+
+class CaseRunner:
+    """Lives in the child process."""
+
+    def __init__(self) -> None:
+        self.engine = Engine()
+
+    def load(self, plan: Plan, folder: Path, board: Path, times: Block) -> None:
+        self.plan, self.folder, self.times = plan, folder, times
+        self.board = Board(plan, board)
+
+    def run_all(self, cases: list[tuple[Case, dict[str, Any]]]) -> tuple[list[Outcome], bool]:
+        """Stops early, and says so, if an FMU has spoilt this process."""
+        outcomes = []
+        for case, values in cases:
+            self.board.header[CASE] = case.number
+            outcomes.append(self.run(case, values))
+            if any(library.is_fatal for library in self.engine.libraries.values()):
+                return outcomes, True
+        return outcomes, False
+
+    def run(self, case: Case, values: dict[str, Any]) -> Outcome:
+        try:
+            plan = self.plan.with_values(values)
+        except InputError as error:
+            case.failure = str(error)
+            return case, None
+        tracer = Tracer(plan.drawn, self.times)
+        run = Run(plan, Host(self.engine), self.folder, tracer.add, self.board)
+        while run.advance():
+            pass
+        case.verdicts, case.failure = run.verdicts, run.failure
+        if tracer.last_row is None:
+            return case, None
+        case.time = float(tracer.last_row[0])
+        return case, tracer.traces
+
+
+class _Supervisor:
+    def __init__(self, may_fork: bool) -> None:
+        self.scratch = Scratch()
+        self.folder = self.scratch.path
+        self.host: ProcessHost | None = ProcessHost(CaseRunner, may_fork=may_fork)
+        self.plan_id = ""
+        self.board_path = self.folder / "board"
+        self.busy = threading.Lock()
+        self.is_stopping = False
+
+    def run(self, batch: Batch) -> list[Outcome]:
+        done: list[Outcome] = []
+        waiting = batch.cases
+        while waiting and not self.is_stopping:
+            finished = self._attempt(batch, waiting)
+            numbers = {case.number for case, _ in finished}
+            done, waiting = done + finished, [entry for entry in waiting if entry[0].number not in numbers]
+        return done
+
+    def _attempt(self, batch: Batch, cases: list[tuple[Case, dict[str, Any]]]) -> list[Outcome]:
+        """A lost process costs the case that it was at; those before it are run again."""
+        plan, timeout = batch.plan, batch.plan.timeout or DEFAULT_TIMEOUT
+        is_loaded = self.host is not None and self.plan_id == batch.plan_id
+        if not is_loaded:
+            extract_members(plan, self.folder)
+            with suppress(OSError):  # Windows keeps a file that is still mapped.
+                self.board_path.unlink()
+            self.board_path = self.folder / uuid.uuid4().hex
+        board = Board(plan, self.board_path)
+        board.header[CASE], began = 0, {0: math.inf}
+
+        def patience() -> str | None:
+            is_late = time.monotonic() > began.setdefault(int(board.header[CASE]), time.monotonic()) + timeout
+            late = f"it hangs, or is slow: the case is over its timeout of {timeout:g} s; raise it if it needs longer"
+            return "interrupted" if self.is_stopping else late if is_late else None
+
+        self.host, self.plan_id = self.host or ProcessHost(CaseRunner), batch.plan_id
+        outcomes: list[Outcome]
+        try:
+            if not is_loaded:
+                self.host.call("load", plan, self.folder, self.board_path, batch.times, patience=patience)
+            outcomes, is_spoilt = self.host.call("run_all", cases, patience=patience)
+        except Lost as loss:
+            case = next((case for case, _ in cases if case.number == board.header[CASE]), cases[0][0])
+            case.failure = blame(plan, board, str(loss))
+            outcomes, is_spoilt = [] if self.is_stopping else [(case, None)], True
+        if is_spoilt:
+            self.drop_process()
+        return outcomes
+
+    def drop_process(self) -> None:
+        if self.host:
+            self.host.close()
+        self.host = None
+
+    def close(self) -> None:
+        with self.busy:
+            self.drop_process()
+            self.scratch.remove()
+
+
+_supervisors: dict[str, list[_Supervisor]] = {}
+
+
+def add_supervisor(sweep: str, *, may_fork: bool = False) -> None:
+    _supervisors.setdefault(sweep, []).append(_Supervisor(may_fork))
+
+
+def run_batch(batch: Batch, fmus: dict[str, bytes]) -> list[Outcome]:
+    """`fmus` holds the files by their digests, for a worker that shares no disk with the caller."""
+    library_path()
+    while not (supervisor := next((s for s in _supervisors.get(batch.sweep, ()) if s.busy.acquire(False)), None)):
+        add_supervisor(batch.sweep)
+    try:
+        for fmu in (member.fmu for member in batch.plan.members.values() if member.fmu.digest in fmus):
+            fmu.path = supervisor.folder / f"{fmu.digest}.fmu"
+            if not fmu.path.exists():
+                fmu.path.write_bytes(fmus[fmu.digest])
+        return supervisor.run(batch)
+    finally:
+        supervisor.busy.release()
+
+
+def stop_batches(sweep: str) -> None:
+    for supervisor in _supervisors.get(sweep, ()):
+        supervisor.is_stopping = True
+
+
+def release(sweep: str) -> None:
+    stop_batches(sweep)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(_Supervisor.close, _supervisors.pop(sweep, ())))
