@@ -1,5 +1,6 @@
 """CasADi's routines as one graph of operations, and what their results need of it."""
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Container
 from itertools import chain, repeat
@@ -137,12 +138,17 @@ class Graph:
         """How often the results use each node, and the innermost branch that holds all those uses."""
         uses = Counter(results)
         branches: dict[int, Branch] = dict.fromkeys(results, ())
-        for node in range(max(results, default=-1), -1, -1):
+        # The highest first, so that all of a node's uses are known before its operands' are counted.
+        pending = sorted(-node for node in uses)
+        while pending:
+            node = -heapq.heappop(pending)
             operation, operands = self.nodes[node]
-            if uses[node] and operation != LEAF and node not in known and not (hoist and self.is_fixed[node]):
+            if operation != LEAF and node not in known and not (hoist and self.is_fixed[node]):
                 own = branches[node]
                 sides = [(*own, (operands[0], side))[:DEEPEST_BRANCH] for side in SIDES.get(operation, ())]
                 for operand, branch in zip(operands, chain([own], sides, repeat(own))):
+                    if operand not in uses:
+                        heapq.heappush(pending, -operand)
                     uses[operand] += min(uses[node], 2) if operation in REPEATED else 1
                     branches[operand] = _common(branches.get(operand, branch), branch)
         return uses, branches

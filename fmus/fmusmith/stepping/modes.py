@@ -123,7 +123,8 @@ class Modes(Sliding):
             for i in range(self.RELATIONS):
                 gap = self.before[i]
                 blur = self.blur[i] if i < self.FIRST_STEEP else 0.0
-                if self.crossed_to[i] != 0.0:
+                has_crossed = self.crossed_to[i] != 0.0
+                if has_crossed:
                     gap = self.crossed_to[i]
                     blur = 0.0
                     self.crossed_to[i] = 0.0
@@ -139,7 +140,7 @@ class Modes(Sliding):
                         self.cells(self.time, self.x, self.present_cells)
                         knows_cells = True
                     mode = self.present_cells[self.MODE_OF[i]]
-                    if mode == self.modes[self.MODE_OF[i]] and not is_on_edge:
+                    if mode == self.modes[self.MODE_OF[i]] and has_crossed:
                         mode += self.MODE_CHANGE[i]
                 if i < self.FIRST_STEEP and mode != self.modes[self.MODE_OF[i]]:
                     self.modes[self.MODE_OF[i]] = mode
