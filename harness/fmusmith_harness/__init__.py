@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fmusmith_harness.reports.report import compare
-    from fmusmith_harness.results.result import Result
-    from fmusmith_harness.spec.scenario import Scenario
+    from fmusmith_harness.result import Result
+    from fmusmith_harness.scenario import Scenario
     from fmusmith_harness.spec.schema import Check, Component, Connection
     from fmusmith_harness.studies.sweeps.sweep import sweep
 
@@ -14,8 +14,8 @@ __all__ = ["Check", "Component", "Connection", "Result", "Scenario", "compare", 
 
 _HOMES = {
     "compare": "reports.report",
-    "Result": "results.result",
-    "Scenario": "spec.scenario",
+    "Result": "result",
+    "Scenario": "scenario",
     "sweep": "studies.sweeps.sweep",
 }
 

@@ -23,7 +23,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 class ScenarioFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from fmusmith.support.errors import InputError
-        from fmusmith_harness.spec.scenario import Scenario
+        from fmusmith_harness.scenario import Scenario
 
         try:
             self.scenario = Scenario.load(self.path)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -12,15 +12,12 @@ from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.master.run import INTERRUPTED, Run, started
 from fmusmith_harness.planning.members import Workshop
 from fmusmith_harness.planning.plan import Plan, make_plan
+from fmusmith_harness.progress import BUILDING, NOTE, Progress
+from fmusmith_harness.result import Result
 from fmusmith_harness.results.files import check_formats, check_space, row_bytes, run_folder
 from fmusmith_harness.results.recording import Recording
-from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec.input_files import input_files, noting_opened
 from fmusmith_harness.spec.schema import ScenarioSpec
-
-# Hears what is going on, and the share of it that is done; a note that should stay in view has the share NOTE.
-Progress = Callable[[str, float], None]
-NOTE = -1.0
 
 
 class RunFailed(SimulationError):
@@ -44,7 +41,7 @@ def run_scenario(
     inputs = {*input_files(scenario), *other_inputs}
     with run_folder(folder, formats, inputs) if folder else nullcontext() as output:
         with noting_opened(inputs):
-            plan = make_plan(scenario, Workshop(progress=lambda text: progress(text, 0.0)))
+            plan = make_plan(scenario, Workshop(progress=lambda text: progress(text, BUILDING)))
         for note in plan.notes:
             progress(note, NOTE)
         _check_size(plan, folder, formats)

@@ -7,6 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from fmusmith_harness.progress import BUILDING, NOTE, Progress
+from fmusmith_harness.spec.literals import parse_value
+
 CHECK_FAILED, BAD_INPUT, SIMULATION_FAILED, INTERRUPTED = 1, 2, 3, 130
 MOST_FOLDED_ROWS = 1000
 
@@ -21,18 +24,6 @@ Settings = Annotated[
 
 def complain(message: str) -> None:
     typer.secho(message, err=True, fg="red")
-
-
-def parse_value(text: str) -> Any:
-    """As TOML would read it; a bare word is text, and 1,2,3 is a list."""
-    import tomllib
-
-    for spelling in (text, text.lower(), f"[{text}]" if "," in text else ""):
-        with suppress(ValueError, RecursionError):
-            return tomllib.loads(f"value = {spelling}")["value"]
-    with suppress(ValueError):
-        return float(text)
-    return text
 
 
 def _parse_values(text: str) -> list[Any]:
@@ -106,13 +97,13 @@ VERDICT_STYLES = {"pass": "green", "FAIL": "bold red", "note": "yellow"}
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """A negative share marks a note, which stays on the screen. Without a terminal, only builds are announced."""
+def progress_bar() -> Iterator[Progress]:
+    """Notes stay on the screen. Without a terminal, only they and the builds are announced."""
     if not sys.stderr.isatty():
 
         def announce(text: str, share: float) -> None:
-            if share < 0 or "compiling" in text:
-                typer.echo(f"note: {text}" if share < 0 else text, err=True)
+            if share in (BUILDING, NOTE):
+                typer.echo(f"note: {text}" if share == NOTE else text, err=True)
 
         yield announce
         return
@@ -130,7 +121,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         task = bar.add_task("reading the models", total=None)
 
         def update(text: str, share: float) -> None:
-            if share < 0:
+            if share == NOTE:
                 bar.console.print(f"note: {text}", style="yellow", markup=False, highlight=False)
                 return
             # Once the terminal is closed, the results must still be written.

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fmusmith_harness.cli.common import CHECK_FAILED, VERDICT_STYLES, parse_pairs, print_table, progress_bar
+from fmusmith_harness.progress import BUILDING
 
 FmuPath = Annotated[Path, typer.Argument(metavar="FMU", help="Any FMI 2.0 co-simulation FMU.")]
 
@@ -48,7 +49,7 @@ def build(
             target=target,
             options=parse_pairs(option),
             parameters=parse_pairs(settings),
-            progress=lambda text: progress(text, 0.0),
+            progress=lambda text: progress(text, BUILDING),
         )
     for line in packing_list(path):
         typer.echo(line, err=True)

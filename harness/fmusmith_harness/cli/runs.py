@@ -18,8 +18,8 @@ from fmusmith_harness.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from fmusmith_harness.results.result import Result
-    from fmusmith_harness.spec.scenario import Scenario
+    from fmusmith_harness.result import Result
+    from fmusmith_harness.scenario import Scenario
 
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results and the report go.")]
 Backend = Annotated[str | None, typer.Option(help="native or python, for every component that does not say.")]
@@ -40,7 +40,7 @@ def _from_here(scenario: "Scenario", value: Any) -> Any:
 
 
 def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
-    from fmusmith_harness.spec.scenario import Scenario
+    from fmusmith_harness.scenario import Scenario
 
     # What is imported by now lasts to the exit, which need not search it for cycles.
     gc.freeze()
@@ -133,8 +133,8 @@ def compare(
     """Compare two runs in one report."""
     from fmusmith.support.outputs import check_replaceable
     from fmusmith_harness.reports.report import compare
+    from fmusmith_harness.result import Result
     from fmusmith_harness.results.ownership import PAGE, REPORT
-    from fmusmith_harness.results.result import Result
 
     check_replaceable(output, PAGE.is_on, [path for n in (first, second) for path in (Path(n), Path(n, REPORT))])
     with progress_bar() as progress:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from fmusmith_harness.cli.common import progress_bar
+from fmusmith_harness.progress import BUILDING
 
 
 def studio(
@@ -35,7 +36,7 @@ def studio(
     folder = Folder(Path.cwd())
     with serving(port) as server:
         with progress_bar() as progress:
-            setup = Setup.of(folder.admit(scenario), lambda text: progress(text, 0.0)) if scenario else None
+            setup = Setup.of(folder.admit(scenario), lambda text: progress(text, BUILDING)) if scenario else None
         page = Studio(server, folder, setup)
         typer.echo(f"The studio is at {server.url}; close its page or press Ctrl-C to end it")
         if browser and sys.stdout.isatty():

@@ -14,9 +14,10 @@ from fmusmith_harness.fmi.hosts import Host, Lost, ProcessHost, ThreadHost
 from fmusmith_harness.master.engine import Board, Engine, Reply, blame, folder_key
 from fmusmith_harness.master.library import library_path
 from fmusmith_harness.master.slaves import MOST_MESSAGES
+from fmusmith_harness.places import at
 from fmusmith_harness.planning import protocol as p
 from fmusmith_harness.planning.checks import Judge, Verdict
-from fmusmith_harness.planning.members import at, find_ports, label
+from fmusmith_harness.planning.members import find_ports, label
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.spec.expressions import Block
 

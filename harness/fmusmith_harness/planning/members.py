@@ -3,8 +3,8 @@
 import enum
 import inspect
 import math
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,20 +17,12 @@ from fmusmith.export.loading import is_slave_class, loaded
 from fmusmith.language.model import Model
 from fmusmith.language.structure import configured, flatten
 from fmusmith.language.variables import Enumeration, Variable, numbers_of, shape_words
-from fmusmith.support.errors import InputError, MisuseError, suggest
+from fmusmith.support.errors import MisuseError, suggest
 from fmusmith.support.tables.stated import converted, is_stated
 from fmusmith_harness.fmi.description import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
+from fmusmith_harness.places import at
 from fmusmith_harness.spec.schema import Component, ScenarioSpec, is_table, located
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Gives a place to the errors of code that does not know it."""
-    try:
-        yield
-    except MisuseError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 @dataclass(eq=False)

@@ -14,8 +14,9 @@ from fmusmith.support.errors import MisuseError, suggest
 from fmusmith.support.tables import read_table
 from fmusmith_harness.fmi.description import Scalar
 from fmusmith_harness.names import whole_name
+from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Criterion
-from fmusmith_harness.planning.members import Member, Port, Workshop, at, checked_values, find_ports, label, whole_ratio
+from fmusmith_harness.planning.members import Member, Port, Workshop, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
 from fmusmith_harness.planning.table import Tables, write_tables
 from fmusmith_harness.planning.wiring import Wiring, wire

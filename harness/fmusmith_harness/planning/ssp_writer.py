@@ -12,7 +12,7 @@ from fmusmith.support.outputs import check_replaceable, replacing
 from fmusmith.support.xml_writing import add, serialized
 from fmusmith_harness.planning.members import Member, Workshop
 from fmusmith_harness.planning.plan import Plan, make_plan
-from fmusmith_harness.running import NOTE, Progress
+from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.spec.input_files import input_files
 from fmusmith_harness.spec.schema import ScenarioSpec
 from fmusmith_harness.spec.ssp.namespaces import DESCRIPTION, NAMESPACES
@@ -44,7 +44,7 @@ def write_ssp(
     ):
         if is_used:
             raise InputError(f"{scenario.source}: SSP 1.0 cannot express {what}; {remedy}")
-    plan = make_plan(scenario, Workshop(target, lambda text: progress(text, 0.0), bake=True))
+    plan = make_plan(scenario, Workshop(target, lambda text: progress(text, BUILDING), bake=True))
     for note in omissions(scenario):
         progress(note, NOTE)
     if scenario.method != "jacobi":

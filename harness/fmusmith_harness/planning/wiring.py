@@ -12,7 +12,8 @@ from fmusmith.support.errors import MisuseError
 from fmusmith.support.tables import Table
 from fmusmith.support.tables.headings import Heading
 from fmusmith.support.units import BaseUnit, base_unit, first_known
-from fmusmith_harness.planning.members import Member, Port, at, checked_values, find_ports, label
+from fmusmith_harness.places import at
+from fmusmith_harness.planning.members import Member, Port, checked_values, find_ports, label
 from fmusmith_harness.spec.schema import Connection, Feed, ScenarioSpec
 
 ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}

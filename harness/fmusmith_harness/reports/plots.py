@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.checks import Criterion
 from fmusmith_harness.reports.chart import Chart, Line
 from fmusmith_harness.results.recording import Recording
+from fmusmith_harness.results.result import BaseResult
 from fmusmith_harness.spec.expressions import Block, Expression, plotted
 from fmusmith_harness.spec.schema import Plot
-
-if TYPE_CHECKING:
-    from fmusmith_harness.results.result import Result
 
 BUCKETS = 700
 MOST_DEFAULT_PLOTS = 16
@@ -48,14 +45,14 @@ def _paths(recording: Recording, across: Expression, up: Expression) -> Curves:
     return list(zip(*(block.T[:MOST_LINES] for block in np.broadcast_arrays(across(rows), up(rows)))))
 
 
-def plots_of(result: "Result") -> list[Plot]:
+def plots_of(result: BaseResult) -> list[Plot]:
     """The scenario's own; without any, one for each recorded signal or small array."""
     names = dict.fromkeys(whole_name(signal.name) for signal in result.signals[1:])
     small = [name for name in names if len(result.names[name]) <= MOST_LINES]
     return result.plots or [Plot(title=name, signals=[repr(name)]) for name in small[:MOST_DEFAULT_PLOTS]]
 
 
-def signal_chart(plot: Plot, results: Sequence[tuple[str, "Result"]]) -> Chart:
+def signal_chart(plot: Plot, results: Sequence[tuple[str, BaseResult]]) -> Chart:
     """Each result has a label, empty when it is alone. What one of them did not record is left out."""
     chart = Chart(plot.title, is_path=bool(plot.across))
     units: dict[str, None] = {}
@@ -77,7 +74,7 @@ def signal_chart(plot: Plot, results: Sequence[tuple[str, "Result"]]) -> Chart:
     return chart
 
 
-def check_chart(criterion: Criterion, result: "Result") -> Chart:
+def check_chart(criterion: Criterion, result: BaseResult) -> Chart:
     """Within its window, with its bounds or its target."""
     check = criterion.check
     curves = outline(result.recording, criterion.series, *criterion.window(result.time))

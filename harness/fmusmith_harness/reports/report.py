@@ -20,7 +20,7 @@ from fmusmith_harness.reports.diagram import lay_out
 from fmusmith_harness.reports.figures import paint, svg
 from fmusmith_harness.results.differences import differences
 from fmusmith_harness.results.ownership import PAGE, REPORT
-from fmusmith_harness.results.result import Result
+from fmusmith_harness.results.result import BaseResult
 
 MOST_CHECK_PLOTS = 12
 
@@ -50,19 +50,19 @@ def framed(document: str) -> str:
     return f'<iframe srcdoc="{html.escape(document)}" style="width:100%;height:44rem;border:0"></iframe>'
 
 
-def _signal_figures(results: list[tuple[str, Result]]) -> list[dict[str, Any]]:
+def _signal_figures(results: list[tuple[str, BaseResult]]) -> list[dict[str, Any]]:
     wanted = {repr(plot): plot for _, result in results for plot in plots.plots_of(result)}
     return [drawn(plots.signal_chart(plot, results)) for plot in wanted.values()]
 
 
-def _parameter_rows(result: Result) -> dict[str, str]:
+def _parameter_rows(result: BaseResult) -> dict[str, str]:
     groups: dict[str, list[Any]] = {}
     for name, value in result.parameters.items():
         groups.setdefault(whole_name(name), []).append(f"{value:.10g}" if isinstance(value, float) else str(value))
     return {name: ", ".join(values[:9]) + ", …" * (len(values) > 9) for name, values in groups.items()}
 
 
-def report(result: Result) -> str:
+def report(result: BaseResult) -> str:
     plan, scenario, checks, sections = result.plan, result.scenario, [], []
     for criterion in plan.criteria[:MOST_CHECK_PLOTS] if plan else ():
         columns = [index for signal in criterion.expression.signals.values() for index in signal.indices]
@@ -86,7 +86,9 @@ def report(result: Result) -> str:
     )
 
 
-def compare(first: Result, second: Result, path: str | os.PathLike[str], names: tuple[str, str] | None = None) -> Path:
+def compare(
+    first: BaseResult, second: BaseResult, path: str | os.PathLike[str], names: tuple[str, str] | None = None
+) -> Path:
     """Writes one report of two runs: their verdicts, their signals together, and what differs."""
     inputs = {*first.inputs, *second.inputs, *(r.loaded_from / REPORT for r in (first, second) if r.loaded_from)}
     check_replaceable(Path(path), PAGE.is_on, inputs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmusmith_harness.results.result import Result
+from fmusmith_harness.results.result import BaseResult
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Difference:
     share: float
 
 
-def differences(first: Result, second: Result, *, skip_last: bool = False) -> list[Difference]:
+def differences(first: BaseResult, second: BaseResult, *, skip_last: bool = False) -> list[Difference]:
     """At the first run's times, as far as the second reaches; the worst share comes first."""
     shared = [
         (column, second.names[s.name][0]) for column, s in enumerate(first.signals) if column and s.name in second

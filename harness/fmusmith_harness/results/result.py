@@ -1,15 +1,14 @@
-"""The result of a run."""
+"""The signals and the verdicts of a run."""
 
 import json
 import os
 import platform
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +16,12 @@ from numpy.typing import NDArray
 from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith_harness.master.run import Run
 from fmusmith_harness.names import Index, arrays_of, elements_of
+from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Verdict
-from fmusmith_harness.planning.members import at
 from fmusmith_harness.planning.plan import Plan, Signal
-from fmusmith_harness.reports.plots import plots_of, signal_chart
 from fmusmith_harness.results import files
-from fmusmith_harness.results.folders import PARTIAL, ResultFolder, locked
-from fmusmith_harness.results.ownership import PAGE, RECORD, REPORT, write_record
+from fmusmith_harness.results.folders import PARTIAL, locked
+from fmusmith_harness.results.ownership import RECORD
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.spec.expressions import Columns, Expression
 from fmusmith_harness.spec.input_files import input_files
@@ -31,7 +29,6 @@ from fmusmith_harness.spec.schema import Plot, ScenarioSpec
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.figure import Figure
 
 FORMAT = 1
 # What rows are loaded from; the first is faster.
@@ -41,8 +38,8 @@ _version = cache(version)
 
 
 @dataclass(repr=False)
-class Result:
-    """`result["plant.angle"]` is a signal over `result.time`. An array's name, or an expression, works too."""
+class BaseResult:
+    """All of `Result` but its plots and its report, which are made from this."""
 
     name: str
     signals: list[Signal]
@@ -64,7 +61,7 @@ class Result:
     loaded_from: Path | None = None
 
     @classmethod
-    def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> "Result":
+    def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> Self:
         plan = run.plan
         parameters = {
             f"{member.name}.{name}": member.value_of(name)
@@ -94,7 +91,7 @@ class Result:
         return cls(Path(plan.source).stem, signals, recording, *outcome, parameters, provenance, *origin)
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Result":
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
         """From the folder that a run wrote."""
         path = Path(folder, RECORD)
         if not path.exists() and Path(folder, PARTIAL).exists():
@@ -166,48 +163,6 @@ class Result:
 
         return pd.DataFrame({series.name: series.to_numpy() for series in self.to_polars()}).set_index("time")
 
-    def plot(self, *signals: str, x: str | Sequence[str] | None = None) -> "Figure":
-        """A pyplot figure: the scenario's plots, a panel for each expression, or one for all their paths over `x`."""
-        from fmusmith_harness.reports.figures import pyplot_figure
-
-        across = [x] if isinstance(x, str) else list(x or ())
-        with at(self.name):
-            if len(across) not in (0, 1, len(signals)):
-                raise MisuseError("give one x, or one for each signal")
-            panels = [signals] if across and signals else [(signal,) for signal in signals]
-            plots = [Plot(signals=list(panel), x=across) for panel in panels] or plots_of(self)
-            return pyplot_figure([signal_chart(plot, [("", self)]) for plot in plots])
-
-    def save(self, folder: str | os.PathLike[str], formats: tuple[str, ...] = ("csv",)) -> None:
-        """Writes results.csv (or .parquet, .mat), run.json and report.html."""
-        files.check_formats(formats)
-        with files.run_folder(Path(folder), formats, self.inputs) as output:
-            # The formats that are there already are renewed too.
-            present = [suffix for suffix in files.WRITERS if output.own([f"results.{suffix}"])]
-            self.publish(output, tuple(dict.fromkeys((*formats, *present))))
-
-    def publish(self, output: ResultFolder, formats: tuple[str, ...]) -> None:
-        from fmusmith_harness.reports.report import report
-
-        saved = {name: getattr(self, name) for name in ("name", "failure", "ended", "notes", "log", "texts")}
-        saved |= {
-            "verdicts": [files.finite(asdict(verdict)) for verdict in self.verdicts],
-            "provenance": self.provenance,
-        }
-        saved |= {"parameters": files.finite(self.parameters), "signals": list(map(asdict, self.signals))}
-        saved["plots"] = [plot.model_dump(exclude_defaults=True, by_alias=True) for plot in self.plots]
-        files.check_formats(formats, self.recording.length * self.recording.width)
-        with output.publishing() as folder:
-            for suffix in formats:
-                files.WRITERS[suffix](folder / f"results.{suffix}", self.signals, self.recording)
-            PAGE.write(folder / REPORT, report(self))
-            write_record(folder / RECORD, {"format": FORMAT} | saved)
-
     def __repr__(self) -> str:
         verdict = "passed" if self.passed else self.failure or "a check failed"
         return f"<Result of {self.name}: {self.recording.length} rows of {len(self.signals) - 1} signals; {verdict}>"
-
-    def _repr_html_(self) -> str:
-        from fmusmith_harness.reports.report import framed, report
-
-        return framed(report(self))

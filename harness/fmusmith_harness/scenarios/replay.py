@@ -12,10 +12,10 @@ import polars as pl
 from fmusmith import Input, InputError, Model, Output
 from fmusmith.support.outputs import writing
 from fmusmith.support.scratch import Scratch
+from fmusmith_harness.result import Result
 from fmusmith_harness.results.files import run_folder
-from fmusmith_harness.results.result import Result
 from fmusmith_harness.running import run_scenario
-from fmusmith_harness.spec.scenario import Scenario
+from fmusmith_harness.scenario import Scenario
 from fmusmith_models.rover import RoverInverse
 from fmusmith_models.rover.logs import MEASURED, Layout, read_log
 

@@ -1,11 +1,11 @@
-"""A scenario: read from a file or written in Python, changed, saved and run."""
+"""A scenario: read from a file or written in Python, changed and saved."""
 
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
@@ -16,9 +16,6 @@ from fmusmith_harness.scenarios import bundled
 from fmusmith_harness.spec import schema
 from fmusmith_harness.spec.input_files import named_files
 from fmusmith_harness.spec.saving import agree, file_values
-
-if TYPE_CHECKING:
-    from fmusmith_harness.results.result import Result
 
 LARGEST_FILE = 16 << 20
 SETTABLE = ("start", "stop", "step", "method", "tolerance", "timeout", "until", "backend", "map")
@@ -35,8 +32,8 @@ TABLES: dict[str, type[BaseModel]] = {
 }
 
 
-class Scenario(schema.ScenarioSpec):
-    """Takes the keys of a scenario file as arguments, with classes in place of their names if you like."""
+class BaseScenario(schema.ScenarioSpec):
+    """All of `Scenario` but `run`, which is built on this."""
 
     # An SSP's extracted files, which last as long as any copy of the scenario.
     _extracted: Scratch | None = PrivateAttr(None)
@@ -109,24 +106,6 @@ class Scenario(schema.ScenarioSpec):
         copy._folder, copy._extracted, copy._original = self._folder, self._extracted, self._original
         return copy
 
-    def run(
-        self,
-        folder: str | os.PathLike[str] | None = None,
-        *,
-        settings: Mapping[str, Any] | None = None,
-        backend: str | None = None,
-        formats: tuple[str, ...] = ("csv",),
-        progress: Callable[[str, float], None] | None = None,
-    ) -> "Result":
-        """Writes the results and the report only when given a folder.
-
-        A simulation that fails raises SimulationError, whose `result` holds everything up to then.
-        """
-        from fmusmith_harness.running import run_scenario
-
-        scenario = self.changed({**(settings or {}), **({"backend": backend} if backend else {})})
-        return run_scenario(scenario, None if folder is None else Path(folder), formats, progress or (lambda *_: None))
-
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """As a scenario file, with the comments of the one that it was loaded from, and paths that hold from there.
 
@@ -142,7 +121,7 @@ class Scenario(schema.ScenarioSpec):
 
 
 def _meaning(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
-    scenario = Scenario(**keys)
+    scenario = BaseScenario(**keys)
     scenario._folder = folder
     return file_values(scenario, folder)
 
@@ -172,9 +151,9 @@ def _explain(error: ValidationError) -> str:
     *outer, key = [f"#{part + 1}" if isinstance(part, int) else part for part in fault["loc"]] or [""]
     inside = f"in {'.'.join(outer).replace('.#', ' #')}: " if outer else ""
     if fault["type"] == "extra_forbidden":
-        table = schema.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]] if outer else Scenario
+        table = schema.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]] if outer else BaseScenario
         known = [field.alias or name for name, field in table.model_fields.items()]
-        if outer and key in Scenario.model_fields:
+        if outer and key in BaseScenario.model_fields:
             return f'{inside}"{key}" belongs to the whole scenario; move it above the first [table]'
         return f'{inside}the key "{key}" is unknown; {suggest(key, known)}'
     if outer[:2] == ["sweep", "random"] and fault["type"] == "model_type":

@@ -1,8 +1,8 @@
 """Shows whether the coupling step is small enough, by halving it."""
 
+from fmusmith_harness.result import Result
 from fmusmith_harness.results.differences import Difference, differences
-from fmusmith_harness.results.result import Result
-from fmusmith_harness.spec.scenario import Scenario
+from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.spec.schema import Record
 
 

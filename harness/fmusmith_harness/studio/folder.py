@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fmusmith.support.errors import InputError
 from fmusmith_harness import scenarios
+from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.spec.input_files import named_files
-from fmusmith_harness.spec.scenario import Scenario
 
 BUNDLED = Path(scenarios.__file__).resolve().parent
 MOST_FOLDERS, MOST_LISTED = 500, 200

@@ -15,8 +15,8 @@ from fmusmith_harness.master.run import GRACE_SECONDS, INTERRUPTED, Run, started
 from fmusmith_harness.planning.checks import Verdict
 from fmusmith_harness.planning.members import Workshop, find_ports, label
 from fmusmith_harness.planning.plan import Plan, make_plan
+from fmusmith_harness.result import Result
 from fmusmith_harness.results.recording import Recording
-from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec.input_files import input_files, noting_opened
 from fmusmith_harness.spec.schema import Plot
 from fmusmith_harness.studio.setups import LOADING, Setup

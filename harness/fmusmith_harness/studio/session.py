@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmusmith.support.errors import InputError
-from fmusmith_harness.results.result import Result
+from fmusmith_harness.result import Result
 from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.player import Player
 from fmusmith_harness.studio.setups import Setup

@@ -18,10 +18,10 @@ from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member, Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.planning.ssp_writer import is_own_ssp, write_ssp
+from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.scenarios.quad.maps import map_settings
 from fmusmith_harness.scenarios.quad.studio.crew import Crew
 from fmusmith_harness.spec.input_files import named_files
-from fmusmith_harness.spec.scenario import Scenario
 from fmusmith_models.quad.maps import Map
 
 # Loading a model changes sys.path and sys.modules, so only one thread may do it at a time.

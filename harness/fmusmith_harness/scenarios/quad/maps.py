@@ -3,19 +3,17 @@
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from fmusmith import InputError
+from fmusmith_harness.results.result import BaseResult
 from fmusmith_models.quad import Quad
 from fmusmith_models.quad.geometry import Floats
 from fmusmith_models.quad.maps import Map, table_named_by
 from fmusmith_models.quad.shared import Mapped, Pilot
-
-if TYPE_CHECKING:
-    from fmusmith_harness.results.result import Result
 
 # These keep the page small however long the run was.
 MOST_FRAMES, MOST_BEAMS, MOST_FOOTPRINTS = 500, 91, 3000
@@ -39,7 +37,7 @@ def table_of_map(path: Path) -> Path | None:
     return None
 
 
-def map_section(result: "Result", path: Path) -> str:
+def map_section(result: BaseResult, path: Path) -> str:
     """The map, the path and the swept footprint, with an animation of the vehicle and its beams."""
     field = Map.load(path)
     # The run's own values, which the scenario may have set over the map's.
@@ -70,17 +68,17 @@ def _template() -> jinja2.Template:
     return jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
 
 
-def _component(result: "Result", *parameters: str) -> str | None:
+def _component(result: BaseResult, *parameters: str) -> str | None:
     """The first that has these parameters, whatever its class is called."""
     names = result.provenance["components"]
     return next((name for name in names if all(f"{name}.{p}" in result.parameters for p in parameters)), None)
 
 
-def _array(result: "Result", name: str) -> Floats:
+def _array(result: BaseResult, name: str) -> Floats:
     return np.array([value for key, value in result.parameters.items() if key.startswith(f"{name}[")], dtype=float)
 
 
-def _is_recorded(result: "Result", name: str, least: int = 1) -> bool:
+def _is_recorded(result: BaseResult, name: str, least: int = 1) -> bool:
     return len(result.names.get(name, ())) >= least
 
 
@@ -92,7 +90,7 @@ def _rounded(values: Floats, digits: int = 3) -> Any:
     return np.nan_to_num(values).round(digits).tolist()
 
 
-def _motion(result: "Result", vehicle: str, pilot: str | None) -> dict[str, Any]:
+def _motion(result: BaseResult, vehicle: str, pilot: str | None) -> dict[str, Any]:
     frames = _spread(len(result.time), MOST_FRAMES)
     rows: Floats = result.recording.rows()[frames]
 

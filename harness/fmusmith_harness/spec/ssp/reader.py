@@ -11,7 +11,7 @@ from fmusmith.support.errors import InputError, MisuseError
 from fmusmith.support.units import BASES, BaseUnit, base_unit
 from fmusmith_harness.fmi import archives
 from fmusmith_harness.fmi.description import FmuFile, read_fmu
-from fmusmith_harness.planning.members import at
+from fmusmith_harness.places import at
 from fmusmith_harness.spec.ssp.namespaces import DESCRIPTION, NAMESPACES
 from fmusmith_harness.spec.ssp.study import REFERENCES, unpacked_study
 

@@ -18,14 +18,16 @@ from fmusmith.export.fingerprint import fingerprint, toolchain
 from fmusmith.support.errors import InputError, MisuseError
 from fmusmith.support.outputs import writing
 from fmusmith_harness.interrupts import on_interrupt
-from fmusmith_harness.planning.members import Workshop, at, find_ports
+from fmusmith_harness.places import at
+from fmusmith_harness.planning.members import Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
+from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.results.files import check_space
 from fmusmith_harness.results.folders import ResultFolder
 from fmusmith_harness.results.ownership import JOURNAL
-from fmusmith_harness.running import NOTE, Progress
+from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.spec.input_files import input_files, noting_opened
-from fmusmith_harness.spec.scenario import SETTABLE, Scenario
+from fmusmith_harness.spec.scenario import SETTABLE
 from fmusmith_harness.spec.schema import Plot, Record, is_table
 from fmusmith_harness.studies.sweeps.cases import Case, list_cases
 from fmusmith_harness.studies.sweeps.journal import Journal
@@ -66,7 +68,7 @@ def sweep(
     inputs = input_files(scenario)
     with nullcontext() if folder is None else ResultFolder(Path(folder), (*FILES, JOURNAL), inputs) as output:
         with noting_opened(inputs):
-            planner = _Planner(scenario, settings, lambda text: progress(text, 0.0))
+            planner = _Planner(scenario, settings, lambda text: progress(text, BUILDING))
             keys = planner.keys() if output else []
         result = SweepResult(planner.base, len(settings), planner.times, inputs)
         _run_cases(planner, result, output, keys, jobs, scheduler, progress)

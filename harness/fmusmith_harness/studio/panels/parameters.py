@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from fmusmith.support.errors import InputError
-from fmusmith_harness.cli.common import parse_value
 from fmusmith_harness.fmi.description import Scalar
 from fmusmith_harness.names import whole_name
+from fmusmith_harness.spec.literals import parse_value
 from fmusmith_harness.studio.page import DIM, Field, Form, Page, Panel, block, paragraph, with_unit
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup

@@ -7,11 +7,11 @@ import numpy as np
 
 from fmusmith.support.errors import InputError
 from fmusmith_harness.names import whole_name
-from fmusmith_harness.planning.members import at
+from fmusmith_harness.places import at
 from fmusmith_harness.reports.plots import MOST_LINES, plots_of, signal_chart
 from fmusmith_harness.reports.report import drawn
+from fmusmith_harness.result import Result
 from fmusmith_harness.results.recording import Recording
-from fmusmith_harness.results.result import Result
 from fmusmith_harness.spec.expressions import Block, Expression
 from fmusmith_harness.spec.schema import Plot
 from fmusmith_harness.studio.page import Field, Form, Page, Panel, assign, block, with_unit
