@@ -9,9 +9,18 @@ from fmusmith.support import private_modules
 from fmusmith.support.cache import cached
 from fmusmith.support.errors import InputError
 from fmusmith.support.files import atomic
+from fmusmith.support.patching import expect
 from fmusmith.support.private_modules import FAILURE, VERSION
 
 PYTHON_LIBRARIES = {"linux64": f"libpython{VERSION}.so.1.0", "win64": "python3.dll"}
+# What pythonfmu's library calls, and `entry.py` overrides or feeds.
+PYTHONFMU_INTERNALS = (
+    "_get_fmu_state",
+    "_set_fmu_state",
+    "_fmu_state_to_bytes",
+    "_fmu_state_from_bytes",
+    "_get_log_queue",
+)
 HERE = Path(__file__).parent
 
 
@@ -29,6 +38,10 @@ def python_platforms(platforms: list[zig.Platform]) -> list[zig.Platform]:
 def front_files(
     identifier: str, guid: str, platforms: list[zig.Platform], progress: Callable[[str], None]
 ) -> dict[str, bytes]:
+    from pythonfmu import Fmi2Slave
+
+    for name in PYTHONFMU_INTERNALS:
+        expect(Fmi2Slave, name)
     pythonfmu = zig.package_folder("pythonfmu")
     # Python caches modules by name, so two FMUs in one process must not share the name of their entry.
     entry = f"fmu_{guid}"

@@ -175,7 +175,8 @@ def _entry(method: AlgorithmMethod) -> Any:
         else:
             load, store = f"type_{name}({slot})", f"{slot} = {field}"
         loads.append(f"{field} = {load}")
-        stores += [store] * variable.is_assignable
+        if variable.is_assignable:
+            stores.append(store)
     body = "\n    ".join([*loads, "method(self, step)" if method.takes_step else "method(self)", *stores])
     exec(
         compile(f"def entry(block, time, step):\n    {body}", f"<frozen {place_of(function.__code__)}>", "exec"), scope

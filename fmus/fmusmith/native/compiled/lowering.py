@@ -10,6 +10,7 @@ from numba.extending import overload
 from numba.np import arrayobj
 
 from fmusmith.support.errors import is_users, place
+from fmusmith.support.patching import replace
 
 # Marks our own words inside Numba's error reports.
 REFUSAL = "fmusmith: "
@@ -20,7 +21,7 @@ class Unmet(Exception):
 
 
 @dataclass
-class _Line:
+class _Instruction:
     """An instruction of the user's, and what it made the code refer to."""
 
     place: str
@@ -29,10 +30,9 @@ class _Line:
     libraries: list[Any] = field(default_factory=list)
 
 
-_open: list[_Line] = []
-_lowered: list[_Line] = []
+_open: list[_Instruction] = []
+_lowered: list[_Instruction] = []
 _entered = ["the model"]
-_numbas_reshape = arrayobj._attempt_nocopy_reshape
 
 
 def enter(where: str) -> None:
@@ -54,13 +54,11 @@ def place_needing(symbol: str) -> str:
 
 
 def install() -> None:
-    original = lowering.Lower.lower_inst
-
     def lower_instruction(self: Any, instruction: Any) -> None:
         if not is_users(instruction.loc.filename):
             original(self, instruction)
             return
-        line = _Line(place(instruction.loc.filename, instruction.loc.line), self.builder)
+        line = _Instruction(place(instruction.loc.filename, instruction.loc.line), self.builder)
         names, libraries = len(self.module.globals), len(self.library._linking_libraries)
         _open.append(line)
         try:
@@ -70,29 +68,32 @@ def install() -> None:
         line.names, line.libraries = set(list(self.module.globals)[names:]), self.library._linking_libraries[libraries:]
         _lowered.append(line)
 
-    lowering.Lower.lower_inst = lower_instruction
-    callconv.CPUCallConv.set_static_user_exc = _set_exception
-    callconv.CPUCallConv.set_dynamic_user_exc = _set_exception
-    callconv.NumpyErrorModel.fp_zero_division = _divide_by_zero
+    original = replace(lowering.Lower, "lower_inst", lower_instruction)
+    replace(callconv.CPUCallConv, "set_static_user_exc", _set_exception)
+    replace(callconv.CPUCallConv, "set_dynamic_user_exc", _set_exception)
+    replace(callconv.NumpyErrorModel, "fp_zero_division", _divide_by_zero)
     # Numba's own version formats the shapes into its message, which costs a second of compiling.
-    arrayobj.raise_with_shape_context = _refuse_slice
+    replace(arrayobj, "raise_with_shape_context", _refuse_slice)
     overload(_refuse_slice)(arrayobj.ol_raise_with_shape_context_generic)
-    arrayobj._attempt_nocopy_reshape = _reshape_in_row_order
+    reshape = replace(
+        arrayobj, "_attempt_nocopy_reshape", lambda *arguments: _reshape_in_row_order(reshape, *arguments)
+    )
     # An instance runs on one thread at a time.
-    nrtdynmod._disable_atomicity = 1
+    replace(nrtdynmod, "_disable_atomicity", 1)
     # Numba would optimise each function again inside each of its callers, and load them all into this process.
-    codegen.JITCodeLibrary._optimize_functions = codegen.JITCodeLibrary._optimize_final_module = lambda *_: None
-    codegen.JITCodeLibrary._finalize_final_module = lambda library: setattr(library, "_finalized", True)
-    codegen.JITCodeLibrary.get_pointer_to_function = lambda *_: 0
-    codegen.JITCPUCodegen.set_env = lambda *_: None
+    replace(codegen.JITCodeLibrary, "_optimize_functions", lambda *_: None)
+    replace(codegen.JITCodeLibrary, "_optimize_final_module", lambda *_: None)
+    replace(codegen.JITCodeLibrary, "_finalize_final_module", lambda library: replace(library, "_finalized", True))
+    replace(codegen.JITCodeLibrary, "get_pointer_to_function", lambda *_: 0)
+    replace(codegen.JITCPUCodegen, "set_env", lambda *_: None)
 
 
 def _reshape_in_row_order(
-    context: Any, builder: Any, kind: Any, array: Any, axes: int, shape: Any, strides: Any
+    numbas_reshape: Any, context: Any, builder: Any, kind: Any, array: Any, axes: int, shape: Any, strides: Any
 ) -> Any:
     """Numba asks its C library for the new strides, which in row order are plain products."""
     if kind.layout != "C":
-        return _numbas_reshape(context, builder, kind, array, axes, shape, strides)
+        return numbas_reshape(context, builder, kind, array, axes, shape, strides)
     stride = array.itemsize
     for axis in reversed(range(axes)):
         builder.store(stride, cgutils.gep_inbounds(builder, strides, 0, axis))

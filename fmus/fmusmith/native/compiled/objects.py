@@ -115,10 +115,10 @@ def main(exchange: Path) -> None:
     gc.disable()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    lowering.install()
     job, triples = pickle.loads(exchange.read_bytes())
     answer: str | list[bytes]
     try:
+        lowering.install()
         code = _portable_code(job)
         answer = [_object(code, triple) for triple in triples]
     except FmusmithError as error:

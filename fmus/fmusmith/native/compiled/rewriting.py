@@ -16,6 +16,7 @@ from fmusmith.language.model import Model
 from fmusmith.language.reach import is_helper
 from fmusmith.native.compiled import library, lowering
 from fmusmith.support.errors import place_of
+from fmusmith.support.patching import replace
 
 
 @cache
@@ -44,7 +45,7 @@ class Rewrite(compiler_machinery.FunctionPass):  # type: ignore[misc]
         rewriter = _Rewriter()
         for block in state.func_ir.blocks.values():
             block.body = [new for statement in block.body for new in rewriter.rewritten(statement, block.scope)]
-        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        replace(state.func_ir, "_definitions", ir_utils.build_definitions(state.func_ir.blocks))
         return True
 
 
