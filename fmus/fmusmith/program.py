@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fmusmith.language.model import Model
 from fmusmith.language.variables import DTYPES, Variable
 
-LIGHT_OUTPUTS, HEAVY_OUTPUTS, DERIVATIVES = 1, 2, 4
 # A hidden parameter of a model with a Seed: the CRC-32 of the name that the importer gives the instance.
 NAME_CHECKSUM = "name checksum"
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fmusmith.language.variables import Variable, decode_text
 from fmusmith.program import Program
+from fmusmith.support.errors import shortened
 from fmusmith.version import __version__
 
 SECTIONS = {"Parameters": "parameter", "Inputs": "input", "Outputs": "output", "States": "state"}
@@ -45,4 +46,4 @@ def _start(variable: Variable) -> str:
     names = {value: name for name, value in variable.enumeration.items} if variable.enumeration else {}
     names = {0: "false", 1: "true"} if variable.kind == "Boolean" else names
     values = variable.start[:1] if np.all(variable.start == variable.start[0]) else variable.start
-    return ", ".join(names.get(value, f"{value:.10g}") for value in values[:12]) + ", ..." * (len(values) > 12)
+    return shortened([names.get(value, f"{value:.10g}") for value in values])

@@ -5,19 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fmusmith.tracing.signals import TRACING, SignalArray, as_signals, holds_signals
+from fmusmith.tracing.signals import TRACING, as_signals, holds_signals, lift
 
 # A number or a signal, and arrays of them. The names document intent; no static type covers both.
 Scalar: TypeAlias = Any
 Vector: TypeAlias = Any
 Matrix: TypeAlias = Any
-
-
-def lift(value: Any) -> Any:
-    """The value in a form on which NumPy's functions find the signals."""
-    if isinstance(value, SignalArray) or not isinstance(value, list | tuple | np.ndarray):
-        return value
-    return as_signals(np.asarray(value, dtype=object)) if holds_signals(value) else np.asarray(value)
 
 
 def array(values: Any) -> Any:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fmusmith.math.arrays import lift
 from fmusmith.tracing import array_functions
-from fmusmith.tracing.signals import holds_signals
+from fmusmith.tracing.signals import holds_signals, lift
 
 
 def _lifted(ufunc: np.ufunc) -> Callable[..., Any]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fmusmith.math.arrays import Matrix, Scalar, Vector, array, lift
+from fmusmith.math.arrays import Matrix, Scalar, Vector, array
+from fmusmith.tracing.signals import lift
 
 
 def dot(a: Vector, b: Vector) -> Scalar:

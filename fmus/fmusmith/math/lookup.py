@@ -5,11 +5,11 @@ Breakpoints must rise; otherwise the result is NaN, which stops the run.
 
 import numpy as np
 
-from fmusmith.math.arrays import Matrix, Scalar, Vector, lift
+from fmusmith.math.arrays import Matrix, Scalar, Vector
 from fmusmith.math.elementary import clip, where
 from fmusmith.tracing import array_functions, tables
 from fmusmith.tracing.array_functions import in_unit_of
-from fmusmith.tracing.signals import holds_signals
+from fmusmith.tracing.signals import holds_signals, lift
 
 
 def interp(x: Scalar, breakpoints: Vector, values: Vector) -> Scalar:

@@ -116,7 +116,8 @@ class Writer:
                 code[node] = FORMATS[operation].format(*arguments, all=", ".join(arguments))
                 depth[node] = 1 + max(depth[operand] for operand in operands)
                 if (uses[node] > 1 and operation not in REPEATED) or depth[node] > DEEPEST_NESTING:
-                    declarations += [f"double a{node} = 0.0;"] * bool(branch)
+                    if branch:
+                        declarations.append(f"double a{node} = 0.0;")
                     lines[branch].append(f"{'' if branch else 'const double '}a{node} = {code[node]};")
                     code[node], depth[node] = f"a{node}", 0
             lines[()] += [f"{destination} = {code[node]};" for destination in targets.get(node, ())]

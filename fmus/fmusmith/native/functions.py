@@ -8,7 +8,8 @@ from itertools import groupby
 from fmusmith.native import literals
 from fmusmith.native.expressions import Writer
 from fmusmith.native.graph import Graph
-from fmusmith.program import HEAVY_OUTPUTS, AlgorithmMethod, Program, Routine, TracedMethod
+from fmusmith.program import AlgorithmMethod, Program, Routine, TracedMethod
+from fmusmith.stepping.constants import HEAVY_OUTPUTS
 from fmusmith.support.errors import place_of
 
 POINT = "double time, const double *__restrict v, const double *__restrict fixed, const double *__restrict x"

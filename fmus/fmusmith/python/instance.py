@@ -99,7 +99,8 @@ class Instance(Stepper):
             for group in self.groups:
                 if called.groups & group:
                     self.refresh(group)
-            self.scopes[called.part].run(called.name, self.time, *[step] * called.takes_step)
+            arguments = [step] if called.takes_step else []
+            self.scopes[called.part].run(called.name, self.time, *arguments)
             return 0
         evaluator = self.traced[method]
         assigned, (failure, *logged) = np.split(evaluator(self.time, self.x, step), [len(evaluator.targets)])

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from fmusmith.program import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
+from fmusmith.stepping.constants import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
 from fmusmith.stepping.memory import Numbers
 from fmusmith.stepping.modes import Modes
 

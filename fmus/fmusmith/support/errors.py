@@ -11,6 +11,15 @@ from types import CodeType, FrameType
 
 PACKAGE = Path(__file__).parents[1]
 
+_HIDDEN_SIGNALS = "NumPy cannot see the signals in this array; build it with fmusmith.math.array"
+_READ_ONLY = "this array cannot be changed here: it is a parameter, an input, or a state in equations()"
+# NumPy gives these no type of their own. Its words choose only how a message is put, never what happens next.
+NUMPY_COMPLAINTS = (
+    (ValueError, "read-only", _READ_ONLY),
+    (TypeError, "dtype('O')", _HIDDEN_SIGNALS),
+    (TypeError, "loop of ufunc", _HIDDEN_SIGNALS),
+)
+
 
 class FmusmithError(Exception):
     """Its message is meant for the user and needs no traceback."""
@@ -35,7 +44,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:
         return f'did you mean "{by_folded[nearest[0]]}"?'
-    return f"choose from {', '.join(names[:12])}{', ...' * (len(names) > 12)}" if names else "there is none"
+    return f"choose from {shortened(names)}" if names else "there is none"
+
+
+def shortened(words: list[str], most: int = 12) -> str:
+    return ", ".join(words if len(words) <= most else [*words[:most], "..."])
 
 
 @cache
@@ -75,10 +88,9 @@ def explain(error: BaseException, fallback: str) -> str:
     cause = error.__cause__ if isinstance(error.__cause__, MisuseError) else error
     if isinstance(cause, MisuseError | FmusmithError):
         return f"{where}: {cause}"
-    if "read-only" in str(error):
-        return f"{where}: this array cannot be changed here: it is a parameter, an input, or a state in equations()"
     if isinstance(error, ModuleNotFoundError):
         return f"{where}: {error}; install it, or put it beside the model"
-    if "dtype('O')" in str(error) or "loop of ufunc" in str(error):
-        return f"{where}: NumPy cannot see the signals in this array; build it with fmusmith.math.array"
+    for kind, words, plain in NUMPY_COMPLAINTS:
+        if isinstance(error, kind) and words in str(error):
+            return f"{where}: {plain}"
     return f"{where}: {type(error).__name__}: {error}"

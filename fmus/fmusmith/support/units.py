@@ -82,6 +82,7 @@ MISSPELT = {"Nm": "N.m", "Nms": "N.m.s", "Ns": "N.s", "kgm": "kg.m", "mps": "m/s
 MISSPELT |= {"As": "A.s", "Vs": "V.s", "Ws": "W.s", "Js": "J.s"}
 SYMBOL = r"(?:[^\W\d]|[%°])+"
 FACTOR = re.compile(rf"({SYMBOL})(?:(?:\^|\*\*)?([+-]?)(?:(\d\d?)|\((\d\d?/[1-9]\d?)\)))?")
+SPELLING = 'spell it as in Modelica, such as "N.m", "m/s2" or "J/(kg.K)"'
 LONGEST = 100
 DEGREES = {"rad": "deg", "rad/s": "deg/s", "rad/s2": "deg/s2"}
 DEGREES_PER_RADIAN = 180 / math.pi
@@ -128,7 +129,8 @@ class _Exact:
 
 
 class _UnknownError(Exception):
-    """Its argument, if it has one, is the remedy."""
+    def __init__(self, remedy: str = SPELLING) -> None:
+        self.remedy = remedy
 
 
 @cache
@@ -138,8 +140,7 @@ def base_unit(unit: str) -> BaseUnit:
         if not (factor := float(exact.factor)):
             raise _UnknownError
     except (_UnknownError, OverflowError) as error:
-        is_advised = isinstance(error, _UnknownError) and error.args
-        remedy = error.args[0] if is_advised else 'spell it as in Modelica, such as "N.m", "m/s2" or "J/(kg.K)"'
+        remedy = error.remedy if isinstance(error, _UnknownError) else SPELLING
         raise MisuseError(f'the unit "{unit[:LONGEST]}" is unknown; {remedy}') from None
     powers = ((name, exact.powers.get(name, Fraction(0))) for name in (*BASES.values(), *LEVELS))
     exponents = tuple((name, power if power.denominator > 1 else int(power)) for name, power in powers if power)

@@ -13,9 +13,6 @@ from fmusmith.language.structure import Part, flatten
 from fmusmith.language.triggers import Duration, EachStep, Every, When
 from fmusmith.language.variables import Variable
 from fmusmith.program import (
-    DERIVATIVES,
-    HEAVY_OUTPUTS,
-    LIGHT_OUTPUTS,
     AlgorithmMethod,
     AlgorithmPart,
     Clock,
@@ -23,11 +20,12 @@ from fmusmith.program import (
     Routine,
     TracedMethod,
 )
+from fmusmith.stepping.constants import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
 from fmusmith.stepping.failures import CHATTER, IMPOSSIBLE_PERIOD, MESSAGES
 from fmusmith.support.errors import InputError, MisuseError
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.causality import assignments, causality, order_initializers
-from fmusmith.tracing.layout import Layout
+from fmusmith.tracing.layout import SlotLayout
 from fmusmith.tracing.links import links
 from fmusmith.tracing.sparse import FactorTables
 from fmusmith.tracing.stiffness import stiff_method
@@ -55,7 +53,7 @@ class _Assembler:
         self.literals: list[Variable] = []
         self.clocks = [self._clock(method) for method in self.sampled]
         self.switching = Switching(behaviour, self.events)
-        self.layout = Layout(behaviour, [*self.literals, *self.switching.variables])
+        self.layout = SlotLayout(behaviour, [*self.literals, *self.switching.variables])
         self.messages = [
             *MESSAGES,
             *(IMPOSSIBLE_PERIOD.format(method.part.prefix + method.name) for method in self.sampled),

@@ -139,7 +139,7 @@ class Behaviour:
         if part.is_algorithm:
             _study_algorithm(method)
         else:
-            arguments = [Signal(self.symbols.step)] * takes_step
+            arguments = [Signal(self.symbols.step)] if takes_step else []
             method.effects = record(self.symbols, part, getattr(part.cls, name), "method", *arguments)
             method.writes = list(method.effects.assigned)
         return method

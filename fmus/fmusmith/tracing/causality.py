@@ -9,19 +9,21 @@ from fmusmith.language.variables import Variable
 from fmusmith.program import Causality
 from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Method, stacked
-from fmusmith.tracing.layout import Layout
+from fmusmith.tracing.layout import SlotLayout
 
 ANYTHING = -1
 
 
-def assignments(layout: Layout, method: Method, resolve: Callable[[Any], Any] | None = None) -> tuple[list[int], Any]:
+def assignments(
+    layout: SlotLayout, method: Method, resolve: Callable[[Any], Any] | None = None
+) -> tuple[list[int], Any]:
     """The slots that a traced method assigns, and their new values."""
     assert method.effects
     pairs = [(v.offset + i, new) for v, elements in method.effects.assigned.items() for i, new in elements.items()]
     return [slot for slot, _ in pairs], (resolve or layout.behaviour.resolve)(stacked(new for _, new in pairs))
 
 
-def _flows(layout: Layout, method: Method) -> dict[int, list[int]]:
+def _flows(layout: SlotLayout, method: Method) -> dict[int, list[int]]:
     """The slots that each slot written by the method is made from."""
     if method.effects is None:
         return {slot: [ANYTHING] for v in method.writes if v.storage != "private" for slot in v.slots}
@@ -29,7 +31,7 @@ def _flows(layout: Layout, method: Method) -> dict[int, list[int]]:
     return dict(zip(targets, layout.sources(values)))
 
 
-def order_initializers(layout: Layout, computed: dict[int, list[int]]) -> list[Method]:
+def order_initializers(layout: SlotLayout, computed: dict[int, list[int]]) -> list[Method]:
     """A part whose start depends on another's comes after it."""
     methods = layout.behaviour.initializers
     flows = {method: _flows(layout, method) for method in methods}
@@ -52,7 +54,7 @@ def order_initializers(layout: Layout, computed: dict[int, list[int]]) -> list[M
 
 
 def causality(
-    layout: Layout, computed: dict[int, list[int]], initializers: list[Method], *, events_in_steps: bool
+    layout: SlotLayout, computed: dict[int, list[int]], initializers: list[Method], *, events_in_steps: bool
 ) -> Causality:
     """`computed` holds the sources of each computed slot. This also settles how each state starts."""
     origins: dict[int, set[int]] = {}
@@ -85,7 +87,7 @@ def causality(
     return Causality(direct, initial, _instant(layout, computed, events_in_steps))
 
 
-def _instant(layout: Layout, computed: dict[int, list[int]], events_in_steps: bool) -> dict[int, tuple[int, ...]]:
+def _instant(layout: SlotLayout, computed: dict[int, list[int]], events_in_steps: bool) -> dict[int, tuple[int, ...]]:
     methods = layout.behaviour.methods
     clocks = [method for method in methods if isinstance(method.trigger, Every)]
     # With nothing to move a condition inside a step, an event can only answer an input or a sample.

@@ -8,14 +8,15 @@ import casadi as ca
 import numpy as np
 
 from fmusmith.language.variables import Variable
-from fmusmith.program import DERIVATIVES, Routine
+from fmusmith.program import Routine
+from fmusmith.stepping.constants import DERIVATIVES
 from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Behaviour, pattern
 
 ORDER = ("given", "computed", "held", "continuous", "private")
 
 
-class Layout:
+class SlotLayout:
     def __init__(self, behaviour: Behaviour, constants: list[Variable]) -> None:
         self.behaviour = behaviour
         self.derivatives = [_derivative_of(state) for state in behaviour.continuous]

@@ -11,12 +11,11 @@ import numpy as np
 from fmusmith.language.model import bind, undeclared
 from fmusmith.language.structure import MOST_ELEMENTS, Part
 from fmusmith.language.variables import Variable, shape_words
-from fmusmith.math.arrays import lift
 from fmusmith.support.errors import InputError, MisuseError, caller, explain, place_of
 from fmusmith.tracing.guards import guarded
 from fmusmith.tracing.measures import measured
 from fmusmith.tracing.operations import truth
-from fmusmith.tracing.signals import ARRAYS, TRACING, Signal, from_sx, is_real, kind_of, sx_of
+from fmusmith.tracing.signals import ARRAYS, TRACING, Signal, from_sx, is_real, kind_of, lift, sx_of
 from fmusmith.tracing.wiring import wired
 
 SIGNAL_KINDS = {"Real": float, "Boolean": bool}

@@ -264,6 +264,13 @@ def holds_signals(value: Any) -> bool:
     return isinstance(value, Signal) or (isinstance(value, np.ndarray) and value.dtype == object)
 
 
+def lift(value: Any) -> Any:
+    """The value in a form on which NumPy's functions find the signals."""
+    if isinstance(value, SignalArray) or not isinstance(value, list | tuple | np.ndarray):
+        return value
+    return as_signals(np.asarray(value, dtype=object)) if holds_signals(value) else np.asarray(value)
+
+
 def kind_of(value: Any) -> type:
     if isinstance(value, Signal):
         return value.kind

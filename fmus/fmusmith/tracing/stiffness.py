@@ -8,7 +8,7 @@ import numpy as np
 from fmusmith.program import Routine
 from fmusmith.tracing.behaviour import stacked
 from fmusmith.tracing.derivatives import jacobian
-from fmusmith.tracing.layout import Layout
+from fmusmith.tracing.layout import SlotLayout
 from fmusmith.tracing.sparse import FactorTables, batches, dependence, factor_pattern
 from fmusmith.tracing.switching import Switching
 
@@ -20,7 +20,7 @@ MOST_FACTOR_ENTRIES = 1_000_000
 
 
 def stiff_method(
-    solver: str, layout: Layout, switching: Switching, factors: FactorTables
+    solver: str, layout: SlotLayout, switching: Switching, factors: FactorTables
 ) -> tuple[dict[str, Routine], dict[str, Any]]:
     """Its routines and its constants."""
     size = layout.x.numel()

@@ -42,7 +42,7 @@ SIZES: dict[Kind, tuple[tuple[int, ...], int]] = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class JointGeometry:
     """`mount` is the joint's frame on the parent."""
 
     name: str
@@ -54,13 +54,13 @@ class Layout:
 class Joint(Element):
     """`frame` is the joint's frame on the child."""
 
-    def __init__(self, layout: Layout, frame: Frame, position: Vector, rate: Vector) -> None:
+    def __init__(self, layout: JointGeometry, frame: Frame, position: Vector, rate: Vector) -> None:
         super().__init__(layout.name, *(v[0] if len(v) == 1 else v for v in (position, rate)))
         self.layout, self.frame = layout, frame
 
 
 class TreeJoint(Joint):
-    def __init__(self, layout: Layout, frame: Frame, position: Vector, speeds: list[Speed]) -> None:
+    def __init__(self, layout: JointGeometry, frame: Frame, position: Vector, speeds: list[Speed]) -> None:
         super().__init__(layout, frame, position, array([speed.symbol for speed in speeds]))
         self.speeds = speeds
 
@@ -81,7 +81,7 @@ class Movement(NamedTuple):
     slide: Vector = ORIGIN
 
 
-def movement(layout: Layout, q: Vector, u: Vector) -> Movement:
+def movement(layout: JointGeometry, q: Vector, u: Vector) -> Movement:
     axes = layout.axes
     match layout.kind:
         case "weld":
@@ -115,7 +115,7 @@ def _attitude(q: Vector, spin: Vector) -> tuple[Matrix, Vector]:
 class LoopJoint(Joint):
     """It has no coordinates: its position follows from those of the others."""
 
-    def __init__(self, layout: Layout, frame: Frame) -> None:
+    def __init__(self, layout: JointGeometry, frame: Frame) -> None:
         if layout.kind == "free":
             raise InputError(f'joint "{layout.name}": its child has a place already, so a free joint adds nothing')
         self.layout, self.frame = layout, frame

@@ -12,7 +12,7 @@ from fmusmith_models.multibody.contacts import Contact, Disc, Skid
 from fmusmith_models.multibody.coordinates import Unknowns
 from fmusmith_models.multibody.elements import Constraint, Element
 from fmusmith_models.multibody.frames import ORIGIN, Frame, Load, Y, triple
-from fmusmith_models.multibody.joints import SIZES, Joint, Kind, Layout, LoopJoint, TreeJoint, movement
+from fmusmith_models.multibody.joints import SIZES, Joint, JointGeometry, Kind, LoopJoint, TreeJoint, movement
 from fmusmith_models.multibody.shapes import Shape
 from fmusmith_models.multibody.struts import Strut, Tube
 from fmusmith_models.multibody.surfaces import Plane
@@ -198,7 +198,7 @@ class Mechanism:
         _require_new(self.elements, name)
         mount = frame_of(parent).fixed(triple(settings.get("at", ORIGIN), f"{label}: at"))
         child_at = triple(settings.get("child_at", ORIGIN), f"{label}: child_at")
-        layout = Layout(name, kind, mount, [_unit(axis, label) for axis in axes])
+        layout = JointGeometry(name, kind, mount, [_unit(axis, label) for axis in axes])
         if not isinstance(child, Body) or child.placed:
             if settings.keys() - {"at", "child_at"}:
                 raise InputError(
@@ -210,7 +210,7 @@ class Mechanism:
         child.placed = joint.frame.fixed(zeros(3) - child_at, rotation_y(joint.position) if hub else None)
         return _register(self.joints, name, joint)
 
-    def _branch(self, layout: Layout, settings: JointSettings, *, hub: bool) -> TreeJoint:
+    def _branch(self, layout: JointGeometry, settings: JointSettings, *, hub: bool) -> TreeJoint:
         name, (coordinate_counts, speed_count) = layout.name, SIZES[layout.kind]
         position, rate, acceleration = (_elements(settings.get(key)) for key in ("position", "rate", "acceleration"))
         if len(position) not in coordinate_counts:

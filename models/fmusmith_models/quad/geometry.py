@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Pose = tuple[float, float, float]
 Box = tuple[float, float, float, float, float]
+# x, y and radius.
+Circle = tuple[float, float, float]
 
 
 def magnitude(x: float, y: float) -> float:

@@ -13,7 +13,8 @@ from fmusmith import InputError, read_table
 from fmusmith.support.documents import Format, Original
 from fmusmith.support.errors import suggest
 from fmusmith.support.outputs import text_of
-from fmusmith_models.quad.geometry import Box, point_to_box
+from fmusmith_models.quad.geometry import Box, Circle, point_to_box
+from fmusmith_models.quad.scattering import scatter
 
 MOST_OBSTACLES = 16_384
 LARGEST_FILE = 8 << 20
@@ -22,7 +23,6 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e7, le=1e
 Size = Annotated[Number, Field(gt=0)]
 # Random obstacles are rounded to the millimetre.
 RandomSize = Annotated[Number, Field(ge=0.002)]
-Circle = tuple[float, float, float]
 
 FORMS = {
     "border": "border = [width, height]",
@@ -96,10 +96,9 @@ class Map(_Checked):
         self, seed: int, count: int = 45, gap: float = 4.0, size: tuple[float, float] = (2.0, 8.0)
     ) -> "Map":
         """Adds circles and boxes that keep `gap` from each other, the border, the start, the goal and those here."""
-        from fmusmith_models.quad.scattering import scatter
-
         wish = _validated(_Random, "random", {"seed": seed, "count": count, "gap": gap, "size": size})
-        circles, boxes = scatter(self, wish.seed, wish.count, wish.gap, wish.size)
+        ends, obstacles = (self.start[:2], self.goal), (self.circles, self.boxes)
+        circles, boxes = scatter(self.border, ends, obstacles, wish.seed, wish.count, wish.gap, wish.size)
         return self.replace(circles=circles, boxes=boxes)
 
     def parameters(self) -> dict[str, Any]:
@@ -209,7 +208,9 @@ def _read_obstacles(
 ) -> tuple[list[Circle], list[Box]]:
     table = read_table(path)
     if table.names:
-        sizes = ["radius"] * ("radius" in table) + ["length", "width"] * ("length" in table or "width" in table)
+        sizes = ["radius"] if "radius" in table else []
+        if "length" in table or "width" in table:
+            sizes += ["length", "width"]
         columns = {name: table.in_unit(name, "m") for name in ("x", "y", *(sizes or ["radius"]))}
         columns |= {"angle": table.in_unit("angle", "rad")} if "angle" in table else {}
         # A column with a name close to "angle" would otherwise leave every box unturned.

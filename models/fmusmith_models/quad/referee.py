@@ -5,13 +5,13 @@ import math
 from fmusmith import Algorithm, Input, Output, Parameter, State, every
 from fmusmith.math import wrap_angle
 from fmusmith_models.quad.geometry import Pose, along_arc, box_to_map, footprint, into_frame, magnitude
-from fmusmith_models.quad.shared import Body, Mapped
+from fmusmith_models.quad.shared import Mapped, Outlined
 
 FARTHEST = 1000.0
 RESOLUTION = 0.002
 
 
-class Referee(Algorithm, Body, Mapped):
+class Referee(Algorithm, Outlined, Mapped):
     """Measures the distance from the vehicle's whole footprint to the obstacles and the border."""
 
     period = Parameter(0.05, "s", min=1e-6)

@@ -5,7 +5,7 @@ import math
 from fmusmith import Algorithm, Input, Model, Option, Output, Parameter
 
 
-class Body(Model):
+class Outlined(Model):
     """A rectangle centred between the axles. The sizes are a Honda TRX250's."""
 
     wheelbase = Parameter(1.13, "m", min=1e-3)
@@ -13,7 +13,7 @@ class Body(Model):
     width = Parameter(1.034, "m", "Of the body", min=1e-3)
 
 
-class Steered(Body):
+class Steered(Outlined):
     max_steering = Parameter(math.radians(30), "rad", "Lock of the equivalent central wheel", min=1e-3, max=1.5)
 
 

@@ -40,7 +40,7 @@ def without_stray_quotes(text: str, separator: str, line_break: str = "\n") -> s
 
 
 @dataclass
-class Body:
+class TableBody:
     """The rows below the header, as they are read."""
 
     source: str

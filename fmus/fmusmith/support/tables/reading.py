@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fmusmith.support.errors import InputError
-from fmusmith.support.tables.body import COMMENT, HASHES, SPREADSHEET_ERROR, Body, without_stray_quotes
+from fmusmith.support.tables.body import COMMENT, HASHES, SPREADSHEET_ERROR, TableBody, without_stray_quotes
 from fmusmith.support.tables.headings import is_unit, split_line, states_unit
 from fmusmith.support.tables.stamps import is_stamp
 from fmusmith.support.tables.table import Table
@@ -73,7 +73,7 @@ def _read(chunks: Iterator[str], source: str) -> Table:
         first = above.pop()
     while is_single_column and above and re.match(HASHES, opening[first - 1]):
         first -= 1
-    body = Body(source, separator, is_single_column, first + 1)
+    body = TableBody(source, separator, is_single_column, first + 1)
     for chunk in itertools.chain(text.split("\n", first)[first:], chunks):
         body.add(chunk)
     return body.table(without_stray_quotes("\n".join(opening[:first]), separator, " ").split("\n"))
