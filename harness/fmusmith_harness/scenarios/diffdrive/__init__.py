@@ -1,0 +1,1 @@
+"""The scenario of the robot with a differential drive."""

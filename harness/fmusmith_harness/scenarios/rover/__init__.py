@@ -1,0 +1,1 @@
+"""The rover: its scenarios, and the replay of its logs."""

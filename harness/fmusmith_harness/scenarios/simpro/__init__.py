@@ -1,0 +1,1 @@
+"""The SIMPRO platform: its scenarios, and the report of its analyses."""
