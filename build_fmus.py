@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import fmusmith
-from fmusmith_harness.scenarios import bundled_models
+from fmusmith_harness.spec.bundled import bundled_models
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fmusmith import InputError
 from fmusmith_harness import Scenario
-from fmusmith_harness.scenarios import bundled
+from fmusmith_harness.spec.bundled import bundled
 from fmusmith_models.quad.maps import Map, random_field
 
 SCENARIO = """# My notes

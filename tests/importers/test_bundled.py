@@ -8,7 +8,7 @@ from fmpy.validation import validate_fmu
 from fmusmith_harness import Scenario
 from fmusmith_harness.fmi.description import read_fmu
 from fmusmith_harness.fmi.inspection.binaries import FMI_FUNCTIONS, read_binaries
-from fmusmith_harness.scenarios import bundled_models
+from fmusmith_harness.spec.bundled import bundled_models
 from support import built
 
 MODELS = {cls.__name__: cls for cls in bundled_models().values()}

@@ -26,11 +26,14 @@ Backend = Annotated[str | None, typer.Option(help="native or python, for every c
 MESSAGES_SHOWN = 20
 
 
-def _from_here(scenario: "Scenario", value: Any) -> Any:
+def _from_here(scenario: "Scenario", name: str, value: Any) -> Any:
     """A path on the command line starts in the working folder, unless it is only in the scenario's."""
+    from fmusmith_harness.spec.file_keys import file_key_names
     from fmusmith_harness.spec.schema import TypedPath, is_table
 
-    is_file = is_table(value) or (isinstance(value, str) and value.lower().endswith(".toml"))
+    is_file = is_table(value) or (
+        isinstance(value, str) and (value.lower().endswith(".toml") or name in file_key_names())
+    )
     is_theirs = is_file and scenario.path(value).is_file() and not Path(value).is_file()
     if not is_file or is_theirs:
         return value
@@ -45,7 +48,7 @@ def _load(name: str, settings: list[str] | None, **keys: Any) -> "Scenario":
     # What is imported by now lasts to the exit, which need not search it for cycles.
     gc.freeze()
     scenario = Scenario.load(name)
-    given = {key: _from_here(scenario, value) for key, value in parse_pairs(settings).items()}
+    given = {key: _from_here(scenario, key, value) for key, value in parse_pairs(settings).items()}
     return scenario.changed(given | {key: value for key, value in keys.items() if value is not None})
 
 
@@ -166,17 +169,20 @@ def sweep(
 
     loaded = _load(scenario, settings, backend=backend, timeout=timeout)
 
-    def parse_law(text: str) -> dict[str, list[Any]]:
-        return {
-            law: [_from_here(loaded, value) for value in values] for law, values in parse_distribution(text).items()
-        }
+    def from_here(name: str, values: list[Any]) -> list[Any]:
+        return [_from_here(loaded, name, value) for value in values]
 
+    points = {name: from_here(name, values) for name, values in parse_pairs(grid, parse_grid).items()}
+    laws = {
+        name: {law: from_here(name, values) for law, values in given.items()}
+        for name, given in parse_pairs(random, parse_distribution).items()
+    }
     with progress_bar() as progress:
         result = sweep(
             loaded,
             output,
-            grid=parse_pairs(grid, lambda text: [_from_here(loaded, value) for value in parse_grid(text)]) or None,
-            random=parse_pairs(random, parse_law) or None,
+            grid=points or None,
+            random=laws or None,
             samples=samples,
             seed=seed,
             jobs=jobs,
@@ -210,7 +216,7 @@ def list_bundled() -> None:
     """List the bundled scenarios and models."""
     import tomllib
 
-    from fmusmith_harness.scenarios import bundled, bundled_models
+    from fmusmith_harness.spec.bundled import bundled, bundled_models
 
     about = {name: tomllib.loads(path.read_text("utf-8")).get("description", "") for name, path in bundled().items()}
     print_table(("scenario", ""), about.items())
@@ -226,7 +232,7 @@ def copy(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the copy goes.")] = Path(),
 ) -> None:
     """Copy a bundled scenario, with its data files, to start your own from."""
-    from fmusmith_harness.scenarios import copy_bundled
+    from fmusmith_harness.spec.bundled import copy_bundled
 
     for path in copy_bundled(name, output):
         typer.echo(path)

@@ -22,6 +22,7 @@ from fmusmith.support.tables.stated import converted, is_stated
 from fmusmith_harness.fmi.description import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.places import at
+from fmusmith_harness.spec.file_keys import settings_from_files
 from fmusmith_harness.spec.schema import Component, ScenarioSpec, is_table, located
 
 
@@ -168,11 +169,8 @@ class Workshop:
             options: dict[str, Any] = {}
             parameters = component.options | component.parameters
             if not is_slave_class(model):
-                if scenario.map:
-                    from fmusmith_harness.scenarios.quad.maps import map_settings
-
-                    cls = model if inspect.isclass(model) else type(model)
-                    parameters = map_settings(cls, scenario.path(scenario.map)) | parameters
+                cls = model if inspect.isclass(model) else type(model)
+                parameters = settings_from_files(scenario, cls) | parameters
                 options, parameters = _split_settings(model, parameters, scenario.folder)
                 if self.bake:
                     options |= {name: _located(value, scenario.folder) for name, value in parameters.items()}

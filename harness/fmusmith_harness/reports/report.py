@@ -12,7 +12,9 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from fmusmith.support.errors import explain
 from fmusmith.support.outputs import check_replaceable
+from fmusmith_harness import plugins
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.reports import plots
 from fmusmith_harness.reports.chart import Chart
@@ -23,16 +25,19 @@ from fmusmith_harness.results.ownership import PAGE, REPORT
 from fmusmith_harness.results.result import BaseResult
 
 MOST_CHECK_PLOTS = 12
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+def _environment(folder: Path) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader([folder, TEMPLATES])
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+def page(template: str | Path, **values: Any) -> str:
+    """Takes the name of one of the harness's templates, or the path of a plug-in's, which may extend them."""
+    path = TEMPLATES / template
+    return _environment(path.parent).get_template(path.name).render(**values)
 
 
 def figure(title: str, painter: Callable[[Axes], None], *, tall: bool = False) -> dict[str, Any]:
@@ -59,26 +64,30 @@ def _parameter_rows(result: BaseResult) -> dict[str, str]:
     groups: dict[str, list[Any]] = {}
     for name, value in result.parameters.items():
         groups.setdefault(whole_name(name), []).append(f"{value:.10g}" if isinstance(value, float) else str(value))
-    return {name: ", ".join(values[:9]) + ", …" * (len(values) > 9) for name, values in groups.items()}
+    return {name: ", ".join(values[:9]) + (", …" if len(values) > 9 else "") for name, values in groups.items()}
+
+
+def _section(name: str, result: BaseResult) -> Markup:
+    """A plug-in's fault takes the place of its section, since it must not cost the user the results of a run."""
+    try:
+        return Markup(plugins.load(plugins.REPORT_SECTIONS, name)(result) or "")
+    except Exception as error:
+        return Markup('<p class="bad">The section "{}" could not be made: {}</p>').format(name, explain(error, name))
 
 
 def report(result: BaseResult) -> str:
-    plan, scenario, checks, sections = result.plan, result.scenario, [], []
+    plan, checks = result.plan, []
     for criterion in plan.criteria[:MOST_CHECK_PLOTS] if plan else ():
         columns = [index for signal in criterion.expression.signals.values() for index in signal.indices]
         is_recorded = np.all(np.array(columns) < len(result.signals))
         if is_recorded and not criterion.expression.is_condition and result.recording.length:
             checks.append(drawn(plots.check_chart(criterion, result)))
-    if scenario and scenario.map:
-        from fmusmith_harness.scenarios.quad.maps import map_section
-
-        sections.append(Markup(map_section(result, scenario.path(scenario.map))))
     return page(
         "report.html",
         result=result,
         last_time=result.recording.rows(result.recording.length - 1)[0, 0] if result.recording.length else None,
         expressions={criterion.check.name: criterion.check.expression for criterion in plan.criteria} if plan else {},
-        sections=sections,
+        sections=[_section(name, result) for name in plugins.names(plugins.REPORT_SECTIONS)],
         signals=_signal_figures([("", result)]),
         checks=checks,
         diagram=lay_out(plan) if plan else None,

@@ -10,23 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from fmusmith.export.loading import split_name
+from fmusmith_harness.spec.file_keys import files_of_keys
 from fmusmith_harness.spec.schema import ScenarioSpec, is_table
 
 _opened: ContextVar[set[Path] | None] = ContextVar("opened", default=None)
 
 
 def named_files(scenario: ScenarioSpec) -> Iterator[Path]:
-    """With links followed. The map comes before its table, so that a caller can refuse it unread."""
-    names = [scenario.map, *(feed.file for feed in scenario.inputs.values()), *(c.reference for c in scenario.checks)]
+    """With links followed."""
+    names = [*(feed.file for feed in scenario.inputs.values()), *(c.reference for c in scenario.checks)]
     sources = (split_name(str(component.model))[0] for component in scenario.components.values())
     names += [Path(source) for source in sources if source.lower().endswith((".py", ".fmu"))]
     names += [Path(value) for value in _values(scenario) if is_table(value)]
     yield from (Path(os.path.realpath(scenario.path(name))) for name in names if name)
-    if scenario.map:
-        from fmusmith_harness.scenarios.quad.maps import table_of_map
-
-        if table := table_of_map(scenario.path(scenario.map)):
-            yield Path(os.path.realpath(table))
+    yield from (Path(os.path.realpath(file)) for file in files_of_keys(scenario))
 
 
 def input_files(scenario: ScenarioSpec) -> set[Path]:

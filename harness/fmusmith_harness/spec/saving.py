@@ -49,7 +49,7 @@ def file_values(scenario: schema.ScenarioSpec, folder: Path) -> dict[str, Any]:
             return relocated(value)
         return value.name if isinstance(value, enum.Enum) else np.asarray(value).tolist()
 
-    values: dict[str, Any] = plain(scenario)
+    values: dict[str, Any] = plain(scenario) | {key: relocated(file) for key, file in scenario.plugin_files.items()}
     for check in values.get("checks", ()):
         if check.get("name") == check["expression"]:
             del check["name"]

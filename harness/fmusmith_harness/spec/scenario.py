@@ -12,13 +12,14 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 from fmusmith.support.documents import Format, Original
 from fmusmith.support.errors import InputError, suggest
 from fmusmith.support.scratch import Scratch
-from fmusmith_harness.scenarios import bundled
 from fmusmith_harness.spec import schema
+from fmusmith_harness.spec.bundled import bundled
+from fmusmith_harness.spec.file_keys import file_key_names
 from fmusmith_harness.spec.input_files import named_files
 from fmusmith_harness.spec.saving import agree, file_values
 
 LARGEST_FILE = 16 << 20
-SETTABLE = ("start", "stop", "step", "method", "tolerance", "timeout", "until", "backend", "map")
+SETTABLE = ("start", "stop", "step", "method", "tolerance", "timeout", "until", "backend")
 # The table that each key of a scenario holds, for suggesting the nearest key inside it.
 TABLES: dict[str, type[BaseModel]] = {
     "components": schema.Component,
@@ -40,6 +41,10 @@ class BaseScenario(schema.ScenarioSpec):
 
     def __init__(self, /, **keys: Any) -> None:
         source = keys.pop("_source", "scenario")
+        for key in keys:
+            if key not in type(self).model_fields and key not in file_key_names():
+                known = suggest(key, [*type(self).model_fields, *file_key_names()])
+                raise InputError(f'{source}: the key "{key}" is unknown; {known}')
         try:
             super().__init__(**keys)
         except ValidationError as error:
@@ -51,12 +56,11 @@ class BaseScenario(schema.ScenarioSpec):
         """From a .toml file, an .ssp archive or the name of a bundled scenario."""
         path = Path(name)
         if not path.is_file():
-            if str(name) not in bundled():
+            known = bundled()
+            if str(name) not in known:
                 nearby = [str(file) for file in path.parent.glob("*.toml")]
-                raise InputError(
-                    f"{name}: no such file or bundled scenario; {suggest(str(name), [*bundled(), *nearby])}"
-                )
-            path = bundled()[str(name)]
+                raise InputError(f"{name}: no such file or bundled scenario; {suggest(str(name), [*known, *nearby])}")
+            path = known[str(name)]
         if path.suffix.lower() == ".ssp":
             from fmusmith_harness.spec.ssp.reader import read_ssp
 
@@ -79,7 +83,7 @@ class BaseScenario(schema.ScenarioSpec):
         fields = dict(self) | keys
         fields["components"] = dict(fields["components"])
         for name, value in (settings or {}).items():
-            if name in SETTABLE:
+            if is_settable_key(name):
                 fields[name] = value
                 continue
             if name in fields["inputs"] and isinstance(value, str | Path):
@@ -95,7 +99,7 @@ class BaseScenario(schema.ScenarioSpec):
                 continue
             owner = max((c for c in fields["components"] if name.startswith(f"{c}.")), key=len, default=None)
             if owner is None:
-                known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE])
+                known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE, *file_key_names()])
                 raise InputError(f'{self.source}: cannot set "{name}", which is not component.parameter; {known}')
             component = fields["components"][owner]
             # It goes last, and so wins over the elements that the file sets.
@@ -118,6 +122,11 @@ class BaseScenario(schema.ScenarioSpec):
         text = tomlkit.dumps(file_values(self, Path(path).absolute().parent))
         form, inputs = Format("scenario", _meaning, agree), list(named_files(self))
         return self._original.save(Path(path), text, form, inputs=inputs, overwrite=overwrite)
+
+
+def is_settable_key(name: str) -> bool:
+    """Whether a setting names a key of the whole scenario."""
+    return name in SETTABLE or ("." not in name and name in file_key_names())
 
 
 def _meaning(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -151,9 +160,9 @@ def _explain(error: ValidationError) -> str:
     *outer, key = [f"#{part + 1}" if isinstance(part, int) else part for part in fault["loc"]] or [""]
     inside = f"in {'.'.join(outer).replace('.#', ' #')}: " if outer else ""
     if fault["type"] == "extra_forbidden":
-        table = schema.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]] if outer else BaseScenario
+        table = schema.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]]
         known = [field.alias or name for name, field in table.model_fields.items()]
-        if outer and key in BaseScenario.model_fields:
+        if key in (*BaseScenario.model_fields, *file_key_names()):
             return f'{inside}"{key}" belongs to the whole scenario; move it above the first [table]'
         return f'{inside}the key "{key}" is unknown; {suggest(key, known)}'
     if outer[:2] == ["sweep", "random"] and fault["type"] == "model_type":

@@ -67,11 +67,11 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 Backend = Annotated[Literal["native", "python"], BeforeValidator(_lower)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, populate_by_name=True, defer_build=True)
 
 
-class Component(Table):
+class Component(Section):
     """`model` is a class, "file.py:Class", "package.module:Class" or the path of an FMU."""
 
     model: Any
@@ -83,7 +83,7 @@ class Component(Table):
     logging: bool = False
 
 
-class Connection(Table):
+class Connection(Section):
     """input = gain * output + offset, once the output is in the input's unit."""
 
     source: str = Field(alias="from")
@@ -92,7 +92,7 @@ class Connection(Table):
     convert: bool = True
 
 
-class Feed(Table):
+class Feed(Section):
     """An input taken from a CSV file; an array takes one column for each element."""
 
     file: Path
@@ -104,7 +104,7 @@ class Feed(Table):
     offset: float = 0.0
 
 
-class Change(Table):
+class Change(Section):
     time: float
     set: Settings
 
@@ -112,7 +112,7 @@ class Change(Table):
 Measure = Literal["all", "rms", "mean", "final", "settling_time", "overshoot", "always", "eventually"]
 
 
-class Check(Table):
+class Check(Section):
     """Bounds on a measure of an expression, between the times `after` and `before`."""
 
     name: str = ""
@@ -145,7 +145,7 @@ class Check(Table):
         return self
 
 
-class Plot(Table):
+class Plot(Section):
     """Expressions against time, or against `x`: one expression for all, or one for each."""
 
     title: str = ""
@@ -160,14 +160,14 @@ class Plot(Table):
         return self
 
 
-class Record(Table):
+class Record(Section):
     """`signals` may use * for any text; without it, every output is recorded."""
 
     signals: Names | None = None
     interval: Positive | None = None
 
 
-class Distribution(Table):
+class Distribution(Section):
     uniform: tuple[float, float] | None = None
     loguniform: tuple[Positive, Positive] | None = None
     normal: tuple[float, Positive] | None = None
@@ -185,7 +185,7 @@ class Distribution(Table):
         return self
 
 
-class Sweep(Table):
+class Sweep(Section):
     """Each listed case, at each point of the grid, `samples` times with new random values."""
 
     cases: list[Settings] = []
@@ -203,7 +203,11 @@ def _connection(value: Any) -> Any:
     return Connection.model_validate(value) if isinstance(value, dict) else value
 
 
-class ScenarioSpec(Table):
+class ScenarioSpec(Section):
+    # The further keys are those of plug-ins. BaseScenario refuses any that is not.
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Path | None] = Field(init=False)
+
     format: Literal[1] = 1
     description: str = ""
     start: float = 0.0
@@ -214,7 +218,6 @@ class ScenarioSpec(Table):
     timeout: Positive | None = None
     until: str | None = None
     backend: Backend = "native"
-    map: Path | None = None
     components: dict[str, Annotated[Component, BeforeValidator(_component)]] = Field(
         min_length=1, max_length=MOST_COMPONENTS
     )
@@ -247,6 +250,11 @@ class ScenarioSpec(Table):
     def file(self) -> Path | None:
         """What it was loaded from."""
         return self._original.path
+
+    @property
+    def plugin_files(self) -> dict[str, Path]:
+        """The file that each key of a plug-in names."""
+        return {key: self.path(name) for key, name in self.__pydantic_extra__.items() if name}
 
     def path(self, name: str | Path) -> Path:
         return located(self._folder, name)

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fmusmith.support.errors import FmusmithError
-from fmusmith_harness.scenarios.quad.studio.application import QuadApplication
-from fmusmith_harness.scenarios.quad.studio.crew import Crew
 from fmusmith_harness.studio.drawings import drawings_of
 from fmusmith_harness.studio.folder import Folder
 from fmusmith_harness.studio.mechanisms import MechanismView
@@ -18,12 +16,13 @@ from fmusmith_harness.studio.panels import help
 from fmusmith_harness.studio.panels.files import Files
 from fmusmith_harness.studio.panels.parameters import Parameters
 from fmusmith_harness.studio.panels.plots import Plots
-from fmusmith_harness.studio.panels.readings import Checks, Table
+from fmusmith_harness.studio.panels.readings import Checks, Readings
 from fmusmith_harness.studio.panels.transport import Transport
 from fmusmith_harness.studio.server import Server
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_harness.studio.stage import Stage
+from fmusmith_harness.studio.views import View, Workspace, views_of
 
 TICK = 1 / 60
 CONTROLS_WIDTH, RESULTS_WIDTH, WIDE_RESULTS_WIDTH = 340, 370, 760
@@ -101,44 +100,48 @@ class Studio:
         gui.main_panel.set_width(CONTROLS_WIDTH)
         gui.add_html(STYLE)
         self.banner = gui.add_html("")
-        self.session = session = Session(setup) if setup else None
+        self.views: list[View] = []
+        self.session = None
         self.panels: dict[Panel, float] = {}
         self.stage: Stage | None = None
         self._help = help.GENERAL
         commands: dict[str, Action] = {"Help": self._show_help, "Quit": lambda: self.files.unless_unsaved(self._quit)}
-        if session:
-            self._lay_out_session(session, {"Undo": session.undo} | commands)
+        if setup:
+            self._lay_out_session(setup, commands)
         else:
             self.banner.content = block(paragraph("Choose a scenario to open."))
             self.files = Files(page, self.folder, None, self._open)
             page.buttons("Studio", commands)
 
-    def _lay_out_session(self, session: Session, commands: dict[str, Action]) -> None:
+    def _lay_out_session(self, setup: Setup, commands: dict[str, Action]) -> None:
         page, gui = self.page, self.server.gui
-        crew, (drawings, faults) = Crew.of(session.setup.plan), drawings_of(session.setup)
-        self.banner.content = "".join(block(paragraph(fault, DIM)) for fault in faults)
+        self.views, view_faults = views_of(setup)
+        for view in self.views:
+            setup = view.prepare(setup)
+        self.session = session = Session(setup)
+        drawings, faults = drawings_of(setup)
+        self.banner.content = "".join(block(paragraph(fault, DIM)) for fault in (*view_faults, *faults))
+        drawing_views = [view for view in self.views if view.draws(setup, has_mechanisms=bool(drawings))]
         panels: list[Panel] = [Transport(page, session)]
-        self.stage = Stage(page) if crew or drawings else None
-        page.buttons("Studio", commands)
+        self.stage = Stage(page) if drawing_views or drawings else None
+        page.buttons("Studio", {"Undo": session.undo, **commands})
         controls, results = gui.add_tab_group(), gui.add_panel()
         plots, checks, table = (results.add_tab(label) for label in ("Plots", "Checks", "Table"))
-        # Without a field, a quad beside a mechanism only gives it something to follow, as in motion cueing.
-        field_stage = (
-            self.stage if crew and (crew.holder or crew.laser or session.setup.field or not drawings) else None
-        )
-        quad = QuadApplication(page, session, field_stage, crew, controls, results) if crew else None
-        if quad:
-            panels += quad.panels
-            self._help += help.QUAD
+        for view in self.views:
+            stage = self.stage if view in drawing_views else None
+            panels += view.lay_out(Workspace(page, session, controls, results, stage, self._edit))
+            self._help += view.help
         if drawings and self.stage:
-            panels.append(MechanismView(session, self.stage, drawings, is_alone=not field_stage))
-        tab = controls.add_tab("Parameters")
-        panels.append(Parameters(page, session, tab, quad.edit if quad else session.edit, quad.edited if quad else ()))
+            panels.append(MechanismView(session, self.stage, drawings, is_alone=not drawing_views))
+        edited_elsewhere = {name for view in self.views for name in view.edited}
+        panels.append(Parameters(page, session, controls.add_tab("Parameters"), self._edit, edited_elsewhere))
         panels.append(Plots(page, session, plots))
         with checks:
             panels.append(Checks(page, session))
         with table:
-            panels.append(Table(page, quad.columns if quad else {}))
+            panels.append(
+                Readings(page, {heading: text for view in self.views for heading, text in view.columns.items()})
+            )
         with controls.add_tab("Files"):
             self.files = Files(page, self.folder, session, self._open)
         results.dock_left()
@@ -147,6 +150,13 @@ class Studio:
         for panel in panels:
             self._refresh(panel, None)
         self._welcome()
+
+    def _edit(self, setup: Setup) -> None:
+        assert self.session
+        self.session.require_idle()
+        for view in self.views:
+            view.check_edit(self.session.setup, setup)
+        self.session.edit(setup)
 
     def _welcome(self) -> None:
         if self.stage:

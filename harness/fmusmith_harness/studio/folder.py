@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from fmusmith.support.errors import InputError
-from fmusmith_harness import scenarios
 from fmusmith_harness.scenario import Scenario
+from fmusmith_harness.spec.bundled import bundled
 from fmusmith_harness.spec.input_files import named_files
 
-BUNDLED = Path(scenarios.__file__).resolve().parent
 MOST_FOLDERS, MOST_LISTED = 500, 200
 
 
@@ -39,12 +38,14 @@ class Folder:
         return scenario
 
     def open(self, name: str) -> Scenario:
-        is_bundled = name in scenarios.bundled()
+        known = bundled()
+        is_bundled = name in known
         if not (is_bundled or self.path(name).is_file()):
             raise InputError(f'there is no file "{name}" in {self.root}; choose one from the list')
-        scenario = Scenario.load(scenarios.bundled()[name] if is_bundled else self.path(name))
+        scenario = Scenario.load(known[name] if is_bundled else self.path(name))
+        homes = {self.root, *(path.parent.resolve() for path in known.values())}
         for path in named_files(scenario):
-            is_near = path.is_relative_to(self.root) or path.is_relative_to(BUNDLED)
+            is_near = any(path.is_relative_to(home) for home in homes)
             if not (is_near or path in self._admitted or _is_extracted(scenario, path)):
                 raise InputError(
                     f"{name} needs {path}, outside {self.root}; start the studio in a folder that holds both"
@@ -57,7 +58,7 @@ class Folder:
         for folder, folders, files in itertools.islice(os.walk(self.root), MOST_FOLDERS):
             folders[:] = sorted(n for n in folders if n[0] not in "._" and not Path(folder, n, "pyvenv.cfg").exists())
             found += [self.name_of(path) for name in sorted(files) if _is_scenario(path := Path(folder, name))]
-        return [*found[:MOST_LISTED], *scenarios.bundled()]
+        return [*found[:MOST_LISTED], *bundled()]
 
 
 def _is_scenario(path: Path) -> bool:

@@ -141,7 +141,7 @@ class Player:
 
     def _plan(self, setup: Setup, drawn: Sequence[str]) -> Plan:
         workshop = Workshop(progress=lambda text: setattr(self, "message", text))
-        scenario = self._scenario = setup.with_map_at(self._scratch.path / f"{setup.name}-map.toml")
+        scenario = self._scenario = setup.to_run(self._scratch.path)
         with LOADING, noting_opened(self.inputs):
             plan = make_plan(scenario, workshop)
             self._width = len(plan.recorded)

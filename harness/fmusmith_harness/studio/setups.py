@@ -3,15 +3,14 @@
 import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from fmusmith.export.loading import loaded
-from fmusmith.support.errors import InputError
 from fmusmith.support.files import write_text
 from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.names import whole_name
@@ -19,48 +18,34 @@ from fmusmith_harness.planning.members import Member, Workshop, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.planning.ssp_writer import is_own_ssp, write_ssp
 from fmusmith_harness.scenario import Scenario
-from fmusmith_harness.scenarios.quad.maps import map_settings
-from fmusmith_harness.scenarios.quad.studio.crew import Crew
 from fmusmith_harness.spec.input_files import named_files
-from fmusmith_models.quad.maps import Map
 
 # Loading a model changes sys.path and sys.modules, so only one thread may do it at a time.
 LOADING = threading.Lock()
-FIELD_OF = {"initial_pose": "start", "goal": "goal"}
+
+
+class Draft(Protocol):
+    """The contents of a file that a plug-in's key names, while a view edits them."""
+
+    def as_text(self) -> str: ...
+
+    def save(self, path: Path, *, overwrite: bool) -> Path: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """`plan` has the parameters' present values. It is not made again for a map or an option until a run starts."""
+    """`plan` has the parameters' present values. It is not made again for a draft or an option until a run starts."""
 
     scenario: Scenario
     plan: Plan
-    field: Map | None = None
-    # The starts and goals of components that take nothing from a map file, such as a navigator in a .fmu.
-    unfed: tuple[str, ...] = ()
+    # By the keys of the scenario whose files they stand in for.
+    drafts: Mapping[str, Draft] = field(default_factory=dict)
 
     @classmethod
     def of(cls, scenario: Scenario, progress: Callable[[str], None]) -> Self:
         with LOADING:
             plan = make_plan(scenario, Workshop(progress=progress))
-        setup = cls(scenario, plan)
-        return setup._with_editable_map(crew) if scenario.map and (crew := Crew.of(plan)) else setup
-
-    def _with_editable_map(self, crew: Crew) -> Self:
-        """Parameters may stand over the map's values. They move into it, unless no one map can say what they do."""
-        scenario, mapped = self.scenario, crew.mapped(self.plan)
-        assert scenario.map
-        path, fed = scenario.path(scenario.map), set[str]()
-        for name in {setting.rpartition(".")[0] for setting in mapped}:
-            with model_of(scenario, name) as model:
-                if model is not None:
-                    fed |= {f"{name}.{key}" for key in map_settings(class_of(model), path)}
-        unfed = {name: name.rpartition(".")[2] for name in mapped - fed}
-        if set(unfed.values()) <= FIELD_OF.keys() and crew.agrees(self.plan):
-            with suppress(InputError):
-                field = Map.load(path).replace(**crew.field(self.plan))
-                return replace(self, scenario=_rewritten(scenario, dropped=fed), field=field, unfed=tuple(unfed))
-        return self
+        return cls(scenario, plan)
 
     @property
     def name(self) -> str:
@@ -81,39 +66,48 @@ class Setup:
         settings = {f"{member.name}.{option}": value for member in members}
         return replace(self, scenario=_rewritten(self.scenario, dropped=settings, options=settings))
 
-    def with_field(self, field: Map) -> Self:
-        settings = {name: list(getattr(field, FIELD_OF[name.rpartition(".")[2]])) for name in self.unfed}
-        return replace(self.with_values(settings) if settings else self, field=field)
+    def with_draft(self, key: str, draft: Draft) -> Self:
+        return replace(self, drafts={**self.drafts, key: draft})
 
-    def with_map_at(self, path: Path) -> Scenario:
-        """The scenario to run. Its map, if it has one, is written to `path`, in a temporary folder."""
-        return self.scenario.changed(map=write_text(path, self.field.as_text())) if self.field else self.scenario
+    def without(self, settings: Collection[str]) -> Self:
+        """The scenario no longer states these, so that a draft can give them."""
+        return replace(self, scenario=_rewritten(self.scenario, dropped=settings))
+
+    def to_run(self, scratch: Path) -> Scenario:
+        """The scenario with its drafts, which are written into the temporary folder `scratch`."""
+        files = {
+            key: write_text(scratch / (self.name + self._ending(key)), draft.as_text())
+            for key, draft in self.drafts.items()
+        }
+        return self.scenario.changed(files)
+
+    def _ending(self, key: str) -> str:
+        return f"-{key}{self.scenario.plugin_files[key].suffix}"
 
     @property
     def endings(self) -> tuple[str, ...]:
         """Of the files that it is saved as."""
         if Path(self.scenario.source).suffix.lower() == ".ssp":
             return (".ssp",)
-        return (".toml", "-map.toml") if self.field else (".toml",)
+        return (".toml", *map(self._ending, self.drafts))
 
     def check_saving(self, paths: Sequence[Path]) -> None:
-        """No answer lets a file be replaced that the scenario needs. The map may take its own place."""
+        """No answer lets a file be replaced that the scenario needs. A draft may replace the file that it came from."""
         inputs = list(named_files(self.scenario))
         # Another tool's archive holds more than can be read from it.
         if self.endings == (".ssp",) and self.scenario.file and not is_own_ssp(self.scenario.file):
             inputs.append(self.scenario.file)
         check_replaceable(paths[0], lambda _: True, inputs)
-        if self.field:
-            check_replaceable(paths[1], lambda _: True, [self.scenario.file] if self.scenario.file else [])
+        for path in paths[1:]:
+            check_replaceable(path, lambda _: True, [self.scenario.file] if self.scenario.file else [])
 
     def save(self, paths: Sequence[Path]) -> None:
         """Takes a path for each of `endings`, which the user has agreed to replace."""
         if self.endings == (".ssp",):
             write_ssp(self.scenario, paths[0], overwrite=True)
-        elif self.field:
-            self.scenario.changed(map=self.field.save(paths[1], overwrite=True)).save(paths[0], overwrite=True)
         else:
-            self.scenario.save(paths[0], overwrite=True)
+            files = {key: self.drafts[key].save(path, overwrite=True) for key, path in zip(self.drafts, paths[1:])}
+            self.scenario.changed(files).save(paths[0], overwrite=True)
 
 
 def whole_value(member: Member, name: str) -> Any:

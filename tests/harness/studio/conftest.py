@@ -136,7 +136,7 @@ class Studio:
         self.press("Save")
         self.tells(name)
         scenario = Scenario.load(self.folder / name)
-        return scenario, scenario.map and Map.load(scenario.path(scenario.map))
+        return scenario, (path := scenario.plugin_files.get("map")) and Map.load(path)
 
     def exported(self):
         self.saves += 1

@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from fmusmith_harness import Scenario
-from fmusmith_harness.scenarios.quad.studio.crew import Crew
+from fmusmith_harness.scenarios.quad.studio.roles import Roles
 from fmusmith_harness.scenarios.quad.studio.view import QuadView
 from fmusmith_harness.spec.schema import Plot
 from fmusmith_harness.studio.drawings import drawings_of
@@ -107,7 +107,7 @@ def test_the_platforms_first_cylinder_is_drawn_between_its_joints(page):
 def test_the_ground_grows_under_a_quad_that_has_no_border(page):
     quad = {"model": "fmusmith_models.quad:Quad", "parameters": {"initial_speed": 10.0}}
     session = Session(Setup.of(Scenario(stop=30, step=0.1, components={"quad": quad}), print))
-    view = QuadView(session, Stage(page), Crew.of(session.setup.plan))
+    view = QuadView(session, Stage(page), Roles.of(session.setup.plan))
     view.refresh(finished(session))
     assert 300 < view.ground.position[0] + view.ground.scale[0] / 2 < 700
 

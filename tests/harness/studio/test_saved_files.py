@@ -5,6 +5,8 @@ import pytest
 
 from fmusmith import InputError
 from fmusmith_harness import Scenario
+from fmusmith_harness.scenarios.quad.studio.application import QuadApplication
+from fmusmith_harness.scenarios.quad.studio.drafts import map_of
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_models.quad.maps import Map, random_field
 
@@ -14,12 +16,13 @@ def test_a_save_keeps_the_comments_of_the_scenario_and_its_map(tmp_path):
     for path in paths:
         path.write_text(f"# My {path.name}\n{path.read_text()}")
     setup = Setup.of(Scenario.load(paths[0]), print)
-    setup = setup.with_values({"quad.length": 2.25}).with_field(setup.field.replace(boxes=()))
+    setup = QuadApplication.of(setup).prepare(setup)
+    setup = setup.with_values({"quad.length": 2.25}).with_draft("map", map_of(setup).replace(boxes=()))
     setup.check_saving(paths)
     setup.save(paths)
     assert all(path.read_text().startswith(f"# My {path.name}\n") for path in paths)
     assert Scenario.load(paths[0]).components["quad"].parameters["length"] == 2.25
-    assert Map.load(paths[1]) == setup.field
+    assert Map.load(paths[1]) == map_of(setup)
     with pytest.raises(InputError, match="it would be lost"):
         random_field(1).save(paths[1])
     with pytest.raises(InputError, match="this is an input"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from fmusmith import InputError
-from fmusmith_harness.cli import app
+from fmusmith_harness.cli import application
 from fmusmith_models.quad.maps import FORMS, MOST_OBSTACLES, Map, random_field
 
 ENDS = "start = [5, 5, 0]\ngoal = [90, 90]\n"
@@ -48,7 +48,7 @@ def test_a_random_field_keeps_its_gaps(shapes, seed):
 
 
 def test_a_seed_gives_one_field_which_survives_its_file(tmp_path):
-    assert CliRunner().invoke(app, ["map", "--seed", "7", "-o", str(tmp_path / "seven.toml")]).exit_code == 0
+    assert CliRunner().invoke(application(), ["map", "--seed", "7", "-o", str(tmp_path / "seven.toml")]).exit_code == 0
     assert Map.load(tmp_path / "seven.toml") == random_field(7) != random_field(8)
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from fmusmith import InputError, SimulationError
 from fmusmith_harness import Scenario
-from fmusmith_harness.scenarios import bundled
+from fmusmith_harness.spec.bundled import bundled
 from fmusmith_models.quad import Navigator, ReactiveNavigator
 from fmusmith_models.quad.maps import Map, random_field
 from support import Fmu

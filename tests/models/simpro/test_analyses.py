@@ -7,8 +7,8 @@ from scipy.optimize import brentq
 from typer.testing import CliRunner
 
 from fmusmith import InputError
-from fmusmith_harness.cli import app
-from fmusmith_harness.scenarios.simpro_report import findings, thesis_table
+from fmusmith_harness.cli import application
+from fmusmith_harness.scenarios.simpro.report import findings, thesis_table
 from fmusmith_models.simpro import PneumaticCylinder
 from fmusmith_models.simpro.analysis import Analysis
 from fmusmith_models.simpro.motions import Manoeuvre
@@ -130,7 +130,7 @@ def test_bad_input_is_named(action, words):
 
 
 def test_the_command_writes_the_report_and_fails_a_motion_that_is_too_fast(tmp_path):
-    outcome = CliRunner().invoke(app, ["simpro", "-o", str(tmp_path / "a.html"), "--frequency", "1"])
+    outcome = CliRunner().invoke(application(), ["simpro", "-o", str(tmp_path / "a.html"), "--frequency", "1"])
     assert outcome.exit_code == 1 and "FAIL  the cylinders can give the motion" in outcome.output
     page = (tmp_path / "a.html").read_text("utf-8")
     assert "309 mm used of 320 mm" in page and page.count("<svg") == 15

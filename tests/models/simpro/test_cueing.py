@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fmusmith_harness import Scenario
-from fmusmith_harness.scenarios import copy_bundled
+from fmusmith_harness.spec.bundled import copy_bundled
 from fmusmith_models.simpro import FeltForce, Kinematics, MotionCueing
 from support import Fmu
 

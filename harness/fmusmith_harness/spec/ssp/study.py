@@ -50,7 +50,9 @@ def omissions(scenario: ScenarioSpec) -> list[str]:
         "instant": any(component.instant is not None for component in components),
         "logging": any(component.logging for component in components),
     }
-    dropped = {"[sweep]": scenario.sweep, "the map's picture in the report (its values are in the FMUs)": scenario.map}
+    dropped: dict[str, object] = {"[sweep]": scenario.sweep}
+    for key, path in scenario.plugin_files.items():
+        dropped[f"the {key}'s file and its part of the report (its values are in the FMUs)"] = path
     headed = (("left out for other tools, and kept for fmusmith alone", annotated), ("left out altogether", dropped))
     return [
         f"{heading}: {', '.join(name for name, is_used in parts.items() if is_used)}"

@@ -27,7 +27,7 @@ from fmusmith_harness.results.folders import ResultFolder
 from fmusmith_harness.results.ownership import JOURNAL
 from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.spec.input_files import input_files, noting_opened
-from fmusmith_harness.spec.scenario import SETTABLE
+from fmusmith_harness.spec.scenario import is_settable_key
 from fmusmith_harness.spec.schema import Plot, Record, is_table
 from fmusmith_harness.studies.sweeps.cases import Case, list_cases
 from fmusmith_harness.studies.sweeps.journal import Journal
@@ -136,7 +136,7 @@ class _Planner:
                 if name not in scenario.inputs:
                     self._sizes[name] = len(find_ports(self.base.members, name))
             # An option or an input's file, or else a slip that would fail every case.
-            if name not in self._sizes and name not in SETTABLE:
+            if name not in self._sizes and not is_settable_key(name):
                 self._plan({name: value})
         # Likewise a word where a number or an enumeration's member belongs.
         for name, word in {entry: None for case in settings for entry in case.items() if isinstance(entry[1], str)}:

@@ -28,9 +28,9 @@ class Files:
         name, source = session.setup.name, session.setup.scenario.folder.resolve()
         place = folder.name_of(source / name) if source.is_relative_to(folder.root) else name
         gui.add_divider()
-        self.name = gui.add_text(
-            "File name", place + session.setup.endings[0], hint="A map is saved beside it, as NAME-map.toml"
-        )
+        ending, *others = session.setup.endings
+        hint = f"Saved beside it: {', '.join(f'NAME{other}' for other in others)}" if others else None
+        self.name = gui.add_text("File name", place + ending, hint=hint)
         page.button("Save", self.save, icon=viser.Icon.DEVICE_FLOPPY)
         gui.add_divider()
         self.results = gui.add_text("Results folder", f"{place}-results")
@@ -61,7 +61,8 @@ class Files:
         """For an end at which nobody can be asked. It replaces no file."""
         if not (self.session and self.session.is_unsaved):
             return None
-        names = (f"{self.session.setup.name}-unsaved{f'-{n}' * (n > 1)}" for n in itertools.count(1))
+        stem = f"{self.session.setup.name}-unsaved"
+        names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
         paths = next(paths for paths in map(self._paths, names) if not any(path.exists() for path in paths))
         self._write(paths)
         return paths[0]

@@ -14,12 +14,3 @@ An edit that is refused changes nothing, and <b>Undo</b> takes back one that was
 <p>Under <b>Files</b>, save the set-up as a scenario that <code>fmusmith run</code> takes, open another, or export the
 results as CSV and .mat with their report.</p>
 """
-QUAD = """
-<h4>The quad's map</h4>
-<p>Under <b>Map</b>, choose what a <b>Click</b> on the field does: select, add a circle or a box, or place the start or
-the goal. Drag an obstacle, the start or the goal to move it. Drag with Shift to resize, and with Ctrl (⌘ on a Mac) to
-turn. The fields take exact values.</p>
-<h4>The quad</h4>
-<p><b>Quad</b> has the vehicle, its laser and how it starts. During a run, <b>Take over</b> gives you the acceleration
-while the navigator steers. <b>Laser</b> lists the readings at the moment shown.</p>
-"""

@@ -34,12 +34,14 @@ class Checks(Panel):
         if player and player.run:
             messages += [f"{component}: {text}" for component, _, text in player.run.log[-MOST_MESSAGES:]]
             messages += [f"{name} = {text}" for name, text in player.run.texts.items()]
-            messages += [player.message] * bool(player.message)
-        html += "<h4>Messages</h4>" * bool(messages) + "".join(map(paragraph, messages))
+            if player.message:
+                messages.append(player.message)
+        if messages:
+            html += "<h4>Messages</h4>" + "".join(map(paragraph, messages))
         self.html.content = block(html, "checks")
 
 
-class Table(Panel):
+class Readings(Panel):
     """The last rows up to the moment, of `columns` (expressions by heading, to two decimals), then every signal."""
 
     def __init__(self, page: Page, columns: Mapping[str, str]) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 import viser
 
 from fmusmith.support.errors import InputError
+from fmusmith_harness.scenarios.quad.studio.drafts import map_of
 from fmusmith_harness.scenarios.quad.studio.view import Item, QuadView
 from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.page import DIM, Field, Form, Page, Panel, assign, block, number, paragraph
 from fmusmith_harness.studio.session import Moment, Session
-from fmusmith_harness.studio.setups import Setup
 from fmusmith_models.quad.maps import Map
 
 TOOLS = ("Selects", "Adds a circle", "Adds a box", "Places the start", "Places the goal")
@@ -31,7 +31,7 @@ GESTURES: dict[Any, str] = {None: "move", "shift": "resize", "cmd/ctrl": "turn"}
 
 
 class MapEditor(Panel):
-    def __init__(self, page: Page, session: Session, view: QuadView, edit: Callable[[Setup], None]) -> None:
+    def __init__(self, page: Page, session: Session, view: QuadView, edit: Callable[[Map], None]) -> None:
         self.page, self.session, self.view, self.edit = page, session, view, edit
         gui = page.gui
         self.tool = gui.add_dropdown("Click", TOOLS, hint="What a click on the field does")
@@ -50,8 +50,9 @@ class MapEditor(Panel):
 
     @property
     def field(self) -> Map:
-        assert self.session.setup.field
-        return self.session.setup.field
+        field = map_of(self.session.setup)
+        assert field
+        return field
 
     def refresh(self, moment: Moment | None) -> None:
         field, view = self.field, self.view
@@ -83,7 +84,7 @@ class MapEditor(Panel):
         self._commit(**changes)
 
     def _commit(self, **changes: Any) -> None:
-        self.edit(self.session.setup.with_field(self.field.replace(**changes)))
+        self.edit(self.field.replace(**changes))
 
     def _choose(self) -> None:
         self.view.selected = self.items.get(self.choice.value)

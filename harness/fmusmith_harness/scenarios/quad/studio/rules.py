@@ -6,33 +6,34 @@ from collections.abc import Iterator
 import numpy as np
 
 from fmusmith.support.errors import InputError
-from fmusmith_harness.scenarios.quad.studio.crew import Crew, has
+from fmusmith_harness.scenarios.quad.studio.drafts import map_of
+from fmusmith_harness.scenarios.quad.studio.roles import Roles, has
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_models.quad.geometry import box_to_map, footprint
 
 
-def check_edit(crew: Crew, before: Setup, after: Setup) -> None:
+def check_edit(roles: Roles, before: Setup, after: Setup) -> None:
     """A fault that came with the file does not stand in the way of other edits."""
-    if faults := list(_faults(crew, after)):
-        known = set(_faults(crew, before))
+    if faults := list(_faults(roles, after)):
+        known = set(_faults(roles, before))
         for fault in (fault for fault in faults if fault not in known):
             raise InputError(fault)
 
 
-def _faults(crew: Crew, setup: Setup) -> Iterator[str]:
+def _faults(roles: Roles, setup: Setup) -> Iterator[str]:
     names = ("wheelbase", "track", "length", "width", "max_steering", "initial_steering")
-    wheelbase, track, length, width, lock, steering = (setup.value(f"{crew.vehicle}.{name}") for name in names)
+    wheelbase, track, length, width, lock, steering = (setup.value(f"{roles.vehicle}.{name}") for name in names)
     if wheelbase > length:
         yield f"the wheelbase, {wheelbase:g} m, is longer than the body, {length:g} m; change both together"
     if track > width:
         yield f"the track, {track:g} m, is wider than the body, {width:g} m; change both together"
     if abs(steering) > lock:
         yield f"the initial steering is beyond the lock of {math.degrees(lock):g}°; lower it, or raise the lock"
-    if crew.pilot and crew.laser and has(setup.plan.members[crew.pilot], "detection_distance"):
-        distance = setup.value(f"{crew.pilot}.detection_distance")
-        if distance > setup.value(f"{crew.laser}.max_range"):
+    if roles.pilot and roles.laser and has(setup.plan.members[roles.pilot], "detection_distance"):
+        distance = setup.value(f"{roles.pilot}.detection_distance")
+        if distance > setup.value(f"{roles.laser}.max_range"):
             yield f"the laser's range is under the detection distance of {distance:g} m; change both together"
-    if not (field := setup.field):
+    if not (field := map_of(setup)):
         return
     for x, y, *_ in (*field.circles, *field.boxes):
         if not (0 <= x <= field.border[0] and 0 <= y <= field.border[1]):

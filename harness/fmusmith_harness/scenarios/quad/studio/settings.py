@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from fmusmith.support.errors import InputError
-from fmusmith_harness.scenarios.quad.studio.crew import Crew, sharing
+from fmusmith_harness.scenarios.quad.studio.roles import Roles, sharing
 from fmusmith_harness.studio.page import Field, Form, Page, Panel, number
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
@@ -38,13 +38,13 @@ FORMS = {
 
 
 class QuadSettings(Panel):
-    def __init__(self, page: Page, session: Session, crew: Crew, edit: Callable[[Setup], None]) -> None:
-        self.session, self.crew, self.edit = session, crew, edit
+    def __init__(self, page: Page, session: Session, roles: Roles, edit: Callable[[Setup], None]) -> None:
+        self.session, self.roles, self.edit = session, roles, edit
         plan = session.setup.plan
         self.owners = {field.key: sharing(plan, field.key) for fields in FORMS.values() for field in fields}
         # The number of beams is fixed in an FMU that came ready built.
         scanners, models = sharing(plan, "range"), session.setup.scenario.components
-        if crew.laser and not any(str(models[member.name].model).lower().endswith(".fmu") for member in scanners):
+        if roles.laser and not any(str(models[member.name].model).lower().endswith(".fmu") for member in scanners):
             self.owners |= {BEAMS.key: scanners, SPACING.key: scanners}
         self.fields = {field.key: field for fields in FORMS.values() for field in fields if self.owners[field.key]}
         self.forms = [
@@ -72,7 +72,7 @@ class QuadSettings(Panel):
             laser = self.owners[key][0]
             return float(setup.scenario.components[laser.name].options.get(key, len(laser.fmu.arrays["range"])))
         names = [member.name for member in self.owners[key]]
-        owner = next((name for name in (self.crew.vehicle, self.crew.laser) if name in names), names[0])
+        owner = next((name for name in (self.roles.vehicle, self.roles.laser) if name in names), names[0])
         value = float(setup.value(f"{owner}.{key}"))
         return math.degrees(value) if "°" in self.fields[key].label else value
 

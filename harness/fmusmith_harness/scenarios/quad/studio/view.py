@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fmusmith_harness.scenarios.quad.studio.body import QuadBody
-from fmusmith_harness.scenarios.quad.studio.crew import Crew, has
+from fmusmith_harness.scenarios.quad.studio.drafts import map_of
+from fmusmith_harness.scenarios.quad.studio.roles import Roles, has
 from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studio.meshes import Batch, prism
 from fmusmith_harness.studio.page import Panel
@@ -27,22 +28,24 @@ Item = tuple[str, int]
 
 def beam_angles(moment: Moment, laser: str) -> Block:
     count, aperture = len(moment.result.names[f"{laser}.range"]), float(moment.result.parameters[f"{laser}.aperture"])
-    return np.linspace(-aperture / 2, aperture / 2, count) * (count > 1)
+    return np.linspace(-aperture / 2, aperture / 2, count) if count > 1 else np.zeros(count)
 
 
 class QuadView(Panel):
     period = 1 / 40
 
-    def __init__(self, session: Session, stage: Stage, crew: Crew) -> None:
-        self.session, self.stage, self.crew = session, stage, crew
+    def __init__(self, session: Session, stage: Stage, roles: Roles) -> None:
+        self.session, self.stage, self.roles = session, stage, roles
         self.selected: Item | None = None
         # While something is dragged: the map as it would be, valid or not.
         self.preview: Map | None = None
         self.beams = BEAM_CHOICES[0]
         scene, members = stage.scene, session.setup.plan.members
-        self.planner = crew.pilot if crew.pilot and has(members[crew.pilot], "planned_path") else None
-        session.drawn += [f"{crew.laser}.range"] * bool(crew.laser)
-        session.drawn += [f"{self.planner}.planned_path"] * bool(self.planner)
+        self.planner = roles.pilot if roles.pilot and has(members[roles.pilot], "planned_path") else None
+        if roles.laser:
+            session.drawn.append(f"{roles.laser}.range")
+        if self.planner:
+            session.drawn.append(f"{self.planner}.planned_path")
         # Without a graphics card, each triangle and each lit pixel counts. Toon shading is the cheapest there is.
         square = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) / 2, np.array([(0, 1, 2), (0, 2, 3)])
         self.ground = scene.add_mesh_simple(
@@ -62,18 +65,18 @@ class QuadView(Panel):
     def field(self) -> Map:
         """Without a map file, the parameters give what there is to draw."""
         setup = self.session.setup
-        if field := self.preview or setup.field:
+        if field := self.preview or map_of(setup):
             return field
         if self._has_changed("plan", setup):
-            fields: dict[str, Any] = {"goal": (), "border": (0, 0)} | self.crew.field(setup.plan)
+            fields: dict[str, Any] = {"goal": (), "border": (0, 0)} | self.roles.field(setup.plan)
             self._unmapped = Map.model_construct(**fields)
         return self._unmapped
 
     def refresh(self, moment: Moment | None) -> None:
-        setup, crew, field = self.session.setup, self.crew, self.field
+        setup, roles, field = self.session.setup, self.roles, self.field
         moment = None if self.session.is_stale or self.preview else moment
-        sizes = [setup.value(f"{crew.vehicle}.{name}") for name in ("wheelbase", "track", "length", "width")]
-        self.wheelbase, self.mount = sizes[0], setup.value(f"{crew.laser}.mount_offset") if crew.laser else None
+        sizes = [setup.value(f"{roles.vehicle}.{name}") for name in ("wheelbase", "track", "length", "width")]
+        self.wheelbase, self.mount = sizes[0], setup.value(f"{roles.laser}.mount_offset") if roles.laser else None
         self.height = self.wheelbase
         if self._has_changed("body", (sizes, self.mount)):
             self.body = QuadBody(self.stage.scene, f"{ROOT}/quad", sizes, self.mount)
@@ -98,7 +101,7 @@ class QuadView(Panel):
         setup, height, thin = self.session.setup, self.height, self.wheelbase / 30
         circles, boxes = np.reshape(field.circles, (-1, 3)), np.reshape(field.boxes, (-1, 5))
         self._largest_radius = circles[:, 2].max(initial=0.0)
-        reach = setup.value(f"{self.crew.pilot}.goal_radius") if self.crew.pilot else self.wheelbase
+        reach = setup.value(f"{self.roles.pilot}.goal_radius") if self.roles.pilot else self.wheelbase
         # A pole of a size that can be seen, and dragged, with the whole field in view.
         pole = max(max(field.border) / 250, thin)
         solids = {
@@ -123,7 +126,7 @@ class QuadView(Panel):
         """Without a border, the ground doubles until it holds all that there is."""
         if min(field.border) > 0:
             return field.border
-        trail = moment.history(f"{self.crew.vehicle}.pose", MOST_TRAIL_POINTS) if moment else np.zeros((1, 3))
+        trail = moment.history(f"{self.roles.vehicle}.pose", MOST_TRAIL_POINTS) if moment else np.zeros((1, 3))
         places = [place[:2] for place in (field.start, field.goal, *field.circles, *field.boxes) if place]
         farthest = np.nan_to_num(np.abs(np.vstack([places, trail[:, :2]])), posinf=0).max()
         side = 80 * self.wheelbase * 2 ** np.ceil(np.log2(max(farthest / (36 * self.wheelbase), 1)))
@@ -147,7 +150,7 @@ class QuadView(Panel):
         self.stage.whole = Ball(centre, 0.76 * span)
 
     def _draw_motion(self, moment: Moment | None, field: Map) -> None:
-        vehicle, lift = self.crew.vehicle, self.wheelbase / 15
+        vehicle, lift = self.roles.vehicle, self.wheelbase / 15
         if moment is None:
             pose = np.array(field.start)
             self.body.pose(pose, np.full(2, self.session.setup.value(f"{vehicle}.initial_steering")), np.zeros(4))
@@ -161,8 +164,8 @@ class QuadView(Panel):
             set_segments(self.trail, polyline(trail, lift))
             planned = moment.value(f"{self.planner}.planned_path") if self.planner else np.empty(0)
             set_segments(self.path, polyline(planned.reshape(-1, 2), lift))
-            if self.crew.laser:
-                self._draw_beams(self.crew.laser, moment, pose)
+            if self.roles.laser:
+                self._draw_beams(self.roles.laser, moment, pose)
         self.stage.track(Ball(np.array([*pose[:2], self.wheelbase / 2]), 3.5 * self.wheelbase))
 
     def _draw_beams(self, laser: str, moment: Moment, pose: Block) -> None:

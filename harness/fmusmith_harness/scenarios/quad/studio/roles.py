@@ -13,7 +13,7 @@ VEHICLE_SIGNALS = ("pose", "speed", "steering_angle", "longitudinal_acceleration
 
 
 @dataclass(frozen=True)
-class Crew:
+class Roles:
     """`holder` has the map as its parameters."""
 
     vehicle: str

@@ -1,0 +1,42 @@
+"""The keys that plug-ins add to scenarios. The value of each is the name of a file."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fmusmith_harness import plugins
+from fmusmith_harness.spec.schema import ScenarioSpec
+
+
+@dataclass(frozen=True)
+class FileKey:
+    """What an entry point in the group fmusmith.keys names."""
+
+    # The options and parameters that the file gives a component of this class. The component's own win.
+    settings: Callable[[type, Path], Mapping[str, Any]]
+    # The other files that the file names, which no output may replace.
+    named_files: Callable[[Path], Iterable[Path]] = lambda _: ()
+
+
+def file_key_names() -> list[str]:
+    return [name for name in plugins.names(plugins.KEYS) if name not in ScenarioSpec.model_fields]
+
+
+def settings_from_files(scenario: ScenarioSpec, model: type) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, path in _used(scenario):
+        settings |= key.settings(model, path)
+    return settings
+
+
+def files_of_keys(scenario: ScenarioSpec) -> Iterator[Path]:
+    """Each comes before those that it names, so that a caller can refuse it unread."""
+    for key, path in _used(scenario):
+        yield path
+        yield from key.named_files(path)
+
+
+def _used(scenario: ScenarioSpec) -> Iterator[tuple[FileKey, Path]]:
+    for name, path in scenario.plugin_files.items():
+        yield plugins.load(plugins.KEYS, name), path
