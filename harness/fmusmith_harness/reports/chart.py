@@ -5,6 +5,8 @@ from typing import Literal
 
 from fmusmith_harness.spec.expressions import Block
 
+MOST_LINES = 10
+
 
 @dataclass
 class Line:

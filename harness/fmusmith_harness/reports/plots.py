@@ -1,6 +1,6 @@
 """Chooses what the plots of a run show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 import numpy as np
@@ -8,35 +8,15 @@ import numpy as np
 from fmusmith.support.errors import MisuseError
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.checks import Criterion
-from fmusmith_harness.reports.chart import Chart, Line
+from fmusmith_harness.reports.chart import MOST_LINES, Chart, Line
+from fmusmith_harness.reports.thinning import BUCKETS, Curves, outline
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.results.result import BaseResult
-from fmusmith_harness.spec.expressions import Block, Expression, plotted
+from fmusmith_harness.spec.expressions import Expression, plotted
 from fmusmith_harness.spec.schema import Plot
 
-BUCKETS = 700
 MOST_DEFAULT_PLOTS = 16
-MOST_LINES = 10
 COLORS = ["#1f66c1", "#e07a10", "#1c9150", "#c8323c", "#7d55b8", "#0f97a8", "#8a6240", "#c558a0", "#667085", "#8f9410"]
-Curves = list[tuple[Block, Block]]
-
-
-def outline(recording: Recording, series: Callable[[Block], Block], first: int = 0, end: int | None = None) -> Curves:
-    """The times and values to draw for each column: the extremes of each short stretch, so that no spike is lost."""
-    end = recording.length if end is None else end
-    size = (end - first) // BUCKETS
-    times, values = [], []
-    for rows in recording.blocks(first, end):
-        block = series(rows)[:, :MOST_LINES]
-        picks = np.broadcast_to(np.arange(len(rows))[:, None], block.shape)
-        if (stretch := min(size, len(rows))) > 2:
-            padded = np.pad(block, ((0, -len(rows) % stretch), (0, 0)), "edge").reshape(-1, stretch, block.shape[1])
-            starts = stretch * np.arange(len(padded))[:, None]
-            extremes = np.concatenate([padded.argmin(1) + starts, padded.argmax(1) + starts, picks[[0, -1]]])
-            picks = np.sort(np.minimum(extremes, len(rows) - 1), axis=0)
-        times.append(rows[:, 0][picks])
-        values.append(np.take_along_axis(block, picks, 0))
-    return list(zip(np.concatenate(times).T, np.concatenate(values).T))
 
 
 def _paths(recording: Recording, across: Expression, up: Expression) -> Curves:

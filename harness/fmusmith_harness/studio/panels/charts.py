@@ -19,7 +19,7 @@ class LineChart:
         self.page, self.container, self.across, self.unit = page, container, across, unit
         looks = {"width": 1.5, "points": {"show": False}}
         self.lines: list[Any] = [
-            {"label": label, "stroke": color, "dash": (6, 4) * (dashed and number % 2)} | looks
+            {"label": label, "stroke": color, "dash": (6, 4) if dashed and number % 2 else ()} | looks
             for number, (label, color) in enumerate(zip(labels, COLORS))
         ]
         # Given no points at all, viser's chart loses its x scale for good.

@@ -8,15 +8,16 @@ import numpy as np
 from fmusmith.support.errors import InputError
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.places import at
-from fmusmith_harness.reports.plots import MOST_LINES, plots_of, signal_chart
+from fmusmith_harness.reports.chart import MOST_LINES
+from fmusmith_harness.reports.plots import plots_of, signal_chart
 from fmusmith_harness.reports.report import drawn
+from fmusmith_harness.reports.thinning import Envelope
 from fmusmith_harness.result import Result
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.spec.expressions import Block, Expression
 from fmusmith_harness.spec.schema import Plot
 from fmusmith_harness.studio.page import Field, Form, Page, Panel, assign, block, with_unit
 from fmusmith_harness.studio.panels.charts import LineChart
-from fmusmith_harness.studio.panels.envelope import Envelope
 from fmusmith_harness.studio.session import Moment, Session
 
 MOST_PLOTS, MOST_AT_FIRST, MOST_CHOICES = 16, 8, 500

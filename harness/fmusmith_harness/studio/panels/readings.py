@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html import escape
 
 from fmusmith_harness.names import whole_name
-from fmusmith_harness.reports.plots import MOST_LINES
+from fmusmith_harness.reports.chart import MOST_LINES
 from fmusmith_harness.result import Result
 from fmusmith_harness.spec.expressions import Expression
 from fmusmith_harness.studio.page import BAD, DIM, GOOD, Page, Panel, block, paragraph, table, with_unit

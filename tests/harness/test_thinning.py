@@ -1,7 +1,7 @@
 import numpy as np
 
+from fmusmith_harness.reports.thinning import BUCKETS, MOST_BUCKETS, Envelope, outline
 from fmusmith_harness.results.recording import Recording
-from fmusmith_harness.studio.panels.envelope import MOST_BUCKETS, Envelope
 
 
 def test_a_live_plot_stays_small_and_in_order_and_keeps_every_spike():
@@ -16,3 +16,15 @@ def test_a_live_plot_stays_small_and_in_order_and_keeps_every_spike():
         assert len(times) <= 2 * MOST_BUCKETS and (np.diff(times) >= 0).all() and times[-1] == chunk[-1, 0]
     assert values[values != 0].tolist() == list(spikes.values())
     assert np.abs(times[values != 0] - list(spikes)).max() <= 2 * len(rows) / MOST_BUCKETS
+
+
+def test_a_finished_plot_keeps_its_ends_and_each_spike_at_its_own_time():
+    rows = np.column_stack([np.arange(100_003.0), np.zeros((100_003, 2))])
+    spikes = [{5: 1.0, 6: -1.0, 100_001: 2.0}, {50_000: -3.0}]
+    for column, wanted in enumerate(spikes, 1):
+        rows[list(wanted), column] = list(wanted.values())
+    recording = Recording(3)
+    recording.append(rows)
+    for (times, values), wanted in zip(outline(recording, lambda block: block[:, 1:]), spikes, strict=True):
+        assert len(times) < 3 * BUCKETS and (np.diff(times) >= 0).all() and times[[0, -1]].tolist() == [0, 100_002]
+        assert dict(zip(times[values != 0], values[values != 0])) == wanted
