@@ -1,13 +1,16 @@
 """Drives an FMU through FMPy, by variable name."""
 
 import atexit
+import configparser
 import ctypes
+import importlib
 import io
 import shutil
 import sys
 import tempfile
 import time
-from contextlib import redirect_stderr, redirect_stdout
+import tomllib
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -117,3 +120,27 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+@contextmanager
+def installed(folder):
+    """What `pip install -e` does for the package in this folder, for as long as the block lasts."""
+    from fmusmith_harness import plugins
+
+    project = tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"]
+    (record := folder / f"{project['name']}-1.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: 1\n")
+    entries = configparser.ConfigParser()
+    entries.read_dict(project["entry-points"])
+    with (record / "entry_points.txt").open("w") as stream:
+        entries.write(stream)
+    importlib.invalidate_caches()
+    plugins.installed.cache_clear()
+    try:
+        with mock.patch("sys.path", [str(folder), *sys.path]):
+            yield
+    finally:
+        shutil.rmtree(record)
+        plugins.installed.cache_clear()
+        for name in [name for name in sys.modules if name.partition(".")[0] == project["name"]]:
+            del sys.modules[name]

@@ -4,12 +4,13 @@ import re
 import runpy
 import shlex
 import shutil
+from contextlib import ExitStack
 
 import matplotlib
 import pytest
 
 from fmusmith.native import zig
-from support import ROOT, command
+from support import ROOT, command, installed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -25,16 +26,20 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path):
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, request):
+    request.addfinalizer((packages := ExitStack()).close)
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     for language, code in BLOCK.findall(text):
         if named := re.match(r"# (\S+\.(?:py|toml|csv))\n", code):
+            (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / named[1]).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(compile(code, page, "exec"), namespace)
         elif language == "sh":
+            if code.startswith("pip install -e .\n") and (tmp_path / "pyproject.toml").exists():
+                packages.enter_context(installed(tmp_path))
             for line in re.findall(r"^fmusmith (?!studio)(.*)", code.replace("\\\n", " "), re.MULTILINE):
                 status, printed = command(*shlex.split(line, comments=True))
                 assert status == int((re.findall(r"# exits? with (\d)", line) or [0])[0]), printed

@@ -12,25 +12,29 @@ VIEWS = "fmusmith.views"
 
 
 @cache
-def installed() -> metadata.EntryPoints:
-    return metadata.entry_points()
+def installed() -> dict[str, metadata.EntryPoints]:
+    everything = metadata.entry_points()
+    return {group: everything.select(group=group) for group in (SCENARIOS, COMMANDS, KEYS, REPORT_SECTIONS, VIEWS)}
 
 
 def names(group: str) -> list[str]:
     """No plug-in is imported for this."""
-    return sorted(installed().select(group=group).names)
+    return sorted(installed()[group].names)
 
 
 def load(group: str, name: str) -> Any:
-    entries = installed().select(group=group, name=name)
-    packages = " and ".join(sorted(entry.dist.name for entry in entries if entry.dist))
+    entries = installed()[group].select(name=name)
     if len(entries) > 1:
-        raise _fault(group, name, f"is added by {packages}; rename it in one of them, or uninstall one")
+        raise _fault(group, name, f"is added by {_packages(entries)}; rename it in one of them, or uninstall one")
     try:
         return entries[name].load()
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
-        raise _fault(group, name, f"cannot be loaded ({cause}); repair or uninstall {packages}") from error
+        raise _fault(group, name, f"cannot be loaded ({cause}); repair or uninstall {_packages(entries)}") from error
+
+
+def _packages(entries: metadata.EntryPoints) -> str:
+    return " and ".join(sorted(entry.dist.name for entry in entries if entry.dist))
 
 
 def _fault(group: str, name: str, problem: str) -> Exception:

@@ -36,11 +36,12 @@ class ScenarioFile(pytest.File):
     def outcome(self) -> Any:
         """The result of the one run that all its checks share, or the message of its failure."""
         from fmusmith.support.errors import FmusmithError
+        from fmusmith_harness.running import RunFailed
 
         try:
             return self.scenario.run()
         except FmusmithError as error:
-            if getattr(error, "was_interrupted", False):
+            if isinstance(error, RunFailed) and error.was_interrupted:
                 raise KeyboardInterrupt from None
             return str(error)
 

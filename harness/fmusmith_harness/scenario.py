@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 class Scenario(BaseScenario):
     """Takes the keys of a scenario file as arguments, with classes in place of their names if you like."""
 
+    if TYPE_CHECKING:
+        # Type checkers would otherwise make one from the fields, which takes less than the inherited one does.
+        def __init__(self, /, **keys: Any) -> None: ...
+
     def run(
         self,
         folder: str | os.PathLike[str] | None = None,

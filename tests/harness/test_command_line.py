@@ -182,7 +182,8 @@ def test_a_bundled_scenario_is_listed_and_copied_without_overwriting(folder):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, fmusmith_harness.cli; print({'numpy', 'casadi', 'pydantic', 'rich'} & sys.modules.keys())"
+    script = "import sys; from fmusmith_harness.cli.application import application; application('--help')"
+    script += "; print({'numpy', 'casadi', 'pydantic', 'rich'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

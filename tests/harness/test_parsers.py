@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from fmusmith import InputError
 from fmusmith.support.errors import MisuseError
-from fmusmith_harness.cli.common import parse_distribution, parse_grid, parse_value
+from fmusmith_harness.cli.common import parse_distribution, parse_grid
 from fmusmith_harness.names import arrays_of, elements_of
 from fmusmith_harness.spec.expressions import Columns, Expression
+from fmusmith_harness.spec.literals import parse_value
 
 FINITE = st.floats(-1e300, 1e300)
 PYTHON = {name: getattr(math, name) for name in ("sin", "atan2", "hypot", "tanh", "degrees", "sqrt", "pi")}

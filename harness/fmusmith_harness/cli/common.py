@@ -74,7 +74,8 @@ def print_table(
     cells = list(rows)
     # Rich folds long cells to fit a terminal, but takes a millisecond for each row.
     if not sys.stdout.isatty() or len(cells) > MOST_FOLDED_ROWS:
-        cells = [headings] * any(headings) + cells
+        if any(headings):
+            cells.insert(0, headings)
         widths = [max(map(len, column)) for column in zip(*cells)]
         typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
         return

@@ -81,10 +81,12 @@ def info(path: FmuPath) -> None:
         bounds = " ".join(
             f"{sign} {bound:g}" for sign, bound in ((">=", first.min), ("<=", first.max)) if bound is not None
         )
-        role = (
-            first.causality + ", tunable" * (first.variability == "tunable") + ", instant" * (first.clocks is not None)
-        )
-        start = ", ".join(starts[:4]) + ", ..." * (len(starts) > 4)
+        role = first.causality
+        if first.variability == "tunable":
+            role += ", tunable"
+        if first.clocks is not None:
+            role += ", instant"
+        start = ", ".join(starts if len(starts) <= 4 else [*starts[:4], "..."])
         last = variables[-1].name
         shown = (
             f"[{first.name.rpartition('[')[2][:-1]}..".join(last.rsplit("[", 1))

@@ -130,7 +130,7 @@ class MechanismView(Panel):
                 # Seen about its fixed joints, an arm or a pendulum stays in view as it swings.
                 centre = Ball.around(self._pivots).centre
                 whole = Ball(centre, float(np.linalg.norm(corners - centre, axis=1).max()))
-            self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius * bool(slabs), radius))
+            self.stage.whole = Ball(whole.centre, max(1.15 * whole.radius, 3 * radius if slabs else radius))
             self.stage.track(subject)
         return slabs or self._floor
 

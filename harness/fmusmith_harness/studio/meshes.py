@@ -27,7 +27,8 @@ def lathe(outline: ArrayLike, sides: int) -> Mesh:
 def prism(sides: int, radius: float = 0.5, *, has_bottom: bool = True) -> Mesh:
     vertices, faces = lathe([(radius, -0.5), (radius, -0.5), (radius, 0.5), (radius, 0.5)], sides)
     fan = np.array([(0, corner, corner + 1) for corner in range(1, sides - 1)])
-    return vertices, np.concatenate([faces, fan + 3 * sides, *[fan[:, ::-1]] * has_bottom])
+    caps = [fan + 3 * sides, fan[:, ::-1]] if has_bottom else [fan + 3 * sides]
+    return vertices, np.concatenate([faces, *caps])
 
 
 SOLIDS = {

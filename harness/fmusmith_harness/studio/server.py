@@ -31,6 +31,9 @@ CLOSED_GRACE, LOADING_GRACE = 3.0, 60.0
 
 class Server(viser.ViserServer):
     def __init__(self, port: int) -> None:
+        # Were it renamed, the override below would no longer stop the tunnel.
+        if not hasattr(viser.ViserServer, "request_share_url"):
+            raise _cannot_be_closed()
         self._pages: set[websockets.ServerConnection] = set()
         self._wanted_until = self._seen_at = -math.inf
         self._serve = websockets.serve
@@ -39,7 +42,7 @@ class Server(viser.ViserServer):
             super().__init__(HOST, port, verbose=False)
         if not guard.called:
             self.stop()
-            raise InputError(f"viser {viser.__version__} cannot be closed to other pages; install viser 1.1")
+            raise _cannot_be_closed()
 
     @property
     def url(self) -> str:
@@ -75,6 +78,10 @@ class Server(viser.ViserServer):
             return response
 
         return self._serve(counted, *arguments, process_request=screened, **options)
+
+
+def _cannot_be_closed() -> InputError:
+    return InputError(f"viser {viser.__version__} cannot be closed to other pages; install viser 1.1")
 
 
 def _is_own(request: Request, port: int) -> bool:

@@ -120,3 +120,9 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "viser", None)
     status, printed = command("studio")
     assert status == 2 and 'pip install "fmusmith[studio]"' in printed
+
+
+def test_the_studio_does_not_start_on_a_viser_whose_tunnel_it_cannot_close(monkeypatch):
+    monkeypatch.delattr(viser.ViserServer, "request_share_url")
+    status, printed = command("studio", "--no-browser")
+    assert status == 2 and "cannot be closed" in printed

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from fmusmith import InputError
-from fmusmith_harness.cli import application
+from fmusmith_harness.cli.application import application
 from fmusmith_models.quad.maps import FORMS, MOST_OBSTACLES, Map, random_field
 
 ENDS = "start = [5, 5, 0]\ngoal = [90, 90]\n"

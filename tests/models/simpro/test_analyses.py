@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from typer.testing import CliRunner
 
 from fmusmith import InputError
-from fmusmith_harness.cli import application
+from fmusmith_harness.cli.application import application
 from fmusmith_harness.scenarios.simpro.report import findings, thesis_table
 from fmusmith_models.simpro import PneumaticCylinder
 from fmusmith_models.simpro.analysis import Analysis

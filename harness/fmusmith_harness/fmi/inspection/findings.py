@@ -68,11 +68,12 @@ def _platforms(fmu: FmuFile) -> Iterator[Finding]:
                 continue
             needs = [name for name in binaries[0].needs if name not in {path.name for path in files}]
             summary = ", ".join(n for n in needs if not n.startswith("api-ms-win-crt")) or "nothing"
-            summary += ", the Universal C Runtime" * any(n.startswith("api-ms-win-crt") for n in needs)
+            if any(n.startswith("api-ms-win-crt") for n in needs):
+                summary += ", the Universal C Runtime"
             yield Finding("pass", platform, f"{' and '.join(b.architecture for b in binaries)}; needs {summary}")
             if missing := sorted({name for binary in binaries for name in FMI_FUNCTIONS - binary.exports}):
                 yield Finding(
-                    "FAIL", platform, f"does not export {', '.join(missing[:6])}{', ...' * (len(missing) > 6)}"
+                    "FAIL", platform, f"does not export {', '.join(missing[:6])}{', ...' if len(missing) > 6 else ''}"
                 )
             if binaries[0].needs_python or Path("resources/slavemodule.txt") in entries:
                 yield Finding("note", platform, "needs Python inside the importing tool")

@@ -87,7 +87,8 @@ class SweepResult:
             columns[name] = [_cell(case.settings.get(name)) for case in self.cases]
         for index, criterion in enumerate(self.plan.criteria):
             name = criterion.check.name
-            name += " value" * (name in (*columns, "outcome", "end time", "message"))
+            if name in (*columns, "outcome", "end time", "message"):
+                name += " value"
             verdicts = [case.verdicts[index] if case.verdicts else None for case in self.cases]
             columns[name] = [verdict and verdict.value for verdict in verdicts]
             columns[f"{name} passed"] = [int(bool(verdict and verdict.passed)) for verdict in verdicts]

@@ -49,7 +49,7 @@ class QuadApplication(View):
 
     def draws(self, setup: Setup, *, has_mechanisms: bool) -> bool:
         # Without a field, a quad beside a mechanism only gives it something to follow, as in motion cueing.
-        return bool(self.roles.holder or self.roles.laser or map_of(setup) or not has_mechanisms)
+        return bool(self.roles.map_holder or self.roles.laser or map_of(setup) or not has_mechanisms)
 
     def lay_out(self, workspace: Workspace) -> list[Panel]:
         page, session, roles = workspace.page, workspace.session, self.roles

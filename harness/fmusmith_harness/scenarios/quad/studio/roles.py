@@ -14,12 +14,12 @@ VEHICLE_SIGNALS = ("pose", "speed", "steering_angle", "longitudinal_acceleration
 
 @dataclass(frozen=True)
 class Roles:
-    """`holder` has the map as its parameters."""
+    """The names of the components. `map_holder` is one that has the whole map as its parameters."""
 
     vehicle: str
     laser: str | None
     pilot: str | None
-    holder: str | None
+    map_holder: str | None
 
     @classmethod
     def of(cls, plan: Plan) -> Self | None:
@@ -28,16 +28,16 @@ class Roles:
 
         vehicle = first(*VEHICLE, *VEHICLE_SIGNALS, "max_steering", "acceleration")
         laser = first("aperture", "max_range", "mount_offset", "range", "border")
-        holder = first("pose", "border", "circles", "boxes")
-        return cls(vehicle, laser, first("pose", "goal", "goal_radius"), holder) if vehicle else None
+        map_holder = first("pose", "border", "circles", "boxes")
+        return cls(vehicle, laser, first("pose", "goal", "goal_radius"), map_holder) if vehicle else None
 
     def field(self, plan: Plan) -> dict[str, Any]:
         """The fields of a map, as far as the components have them."""
         found: dict[str, Any] = {"start": _array(plan.members[self.vehicle], "initial_pose").tolist()}
         if self.pilot:
             found["goal"] = _array(plan.members[self.pilot], "goal").tolist()
-        if self.holder:
-            border, circles, boxes = (_array(plan.members[self.holder], n) for n in ("border", "circles", "boxes"))
+        if self.map_holder:
+            border, circles, boxes = (_array(plan.members[self.map_holder], n) for n in ("border", "circles", "boxes"))
             circles, boxes = circles.reshape(-1, 3), boxes.reshape(-1, 5)
             found["border"] = border.tolist()
             found["circles"] = circles[circles[:, 2] > 0].tolist()
