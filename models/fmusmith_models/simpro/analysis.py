@@ -67,7 +67,7 @@ class Analysis:
 
     def __init__(self, angle_range: tuple[float, float] = THESIS_RANGE, /, **parameters: Any) -> None:
         of_platform, of_cylinder = _parameters_of(PlatformDesign), _parameters_of(PneumaticCylinder)
-        of_cylinder.remove("initial_force")
+        of_cylinder = [name for name in of_cylinder if name not in ("initial_force", "overtravel")]
         split: list[dict[str, Any]] = [{}, {}]
         for name, value in parameters.items():
             if (whole := name.partition("[")[0]) not in of_platform + of_cylinder:

@@ -11,8 +11,8 @@ class ComputedTorque(PlatformDesign):
     period = Parameter(0.001, "s", "Between samples", min=1e-6)
     kp = Parameter(400.0, "1/s2", "Acceleration asked for each unit of error", min=0.0, tunable=True)
     kd = Parameter(40.0, "1/s", "Acceleration asked for each unit of error in the rate", min=0.0, tunable=True)
-    max_push = Parameter(4712.0, "N", "What a cylinder gives when it extends", min=0.0)
-    max_pull = Parameter(4418.0, "N", "What a cylinder gives when it retracts", min=0.0)
+    max_push = Parameter(4712.0, "N", "What a cylinder gives when it extends", min=0.0, tunable=True)
+    max_pull = Parameter(4418.0, "N", "What a cylinder gives when it retracts", min=0.0, tunable=True)
 
     pitch = Input(0.0, "rad")
     roll = Input(0.0, "rad")

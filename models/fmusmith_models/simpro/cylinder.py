@@ -15,6 +15,7 @@ class PneumaticCylinder(CylinderDesign):
     seal_friction = Parameter(100.0, "N", "While sliding; it vanishes at rest (assumed)", min=0.0)
     friction_speed = Parameter(0.01, "m/s", "At which the friction reaches 76 % (assumed)", min=1e-9)
     initial_force = Parameter(0.0, "N", "The load that the air carries at the start")
+    overtravel = Parameter(0.005, "m", "How far the mechanism's stops may give; further out, the run stops", min=0.0)
 
     valve = Input(0.0, "1", "From -1 to 1; positive extends")
     extension = Input(LEVEL_EXTENSION, "m", "From fully retracted")
@@ -43,6 +44,11 @@ class PneumaticCylinder(CylinderDesign):
     @each_step
     def follow(self, step: Scalar) -> None:
         """An extension held through the step would lag by half of it, and the gas spring would feed oscillations."""
+        # Not in the equations, which an importer may evaluate before it has given `extension` a value.
+        self.require(
+            (self.extension >= -self.overtravel) & (self.extension <= self.stroke + self.overtravel),
+            "the cylinder is driven past an end of its stroke; give it and the mechanism's stops the same stroke",
+        )
         self.piston = self.extension
 
     def equations(self) -> None:

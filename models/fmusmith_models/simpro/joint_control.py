@@ -20,8 +20,12 @@ class JointController(PlatformDesign):
     max_error = Parameter(
         0.015, "m", "A larger error closes at the steady rate max_error * kp / kd", min=1e-9, tunable=True
     )
-    max_push = Parameter(ComputedTorque.max_push.default, "N", "What a cylinder gives when it extends", min=0.0)
-    max_pull = Parameter(ComputedTorque.max_pull.default, "N", "What a cylinder gives when it retracts", min=0.0)
+    max_push = Parameter(
+        ComputedTorque.max_push.default, "N", "What a cylinder gives when it extends", min=0.0, tunable=True
+    )
+    max_pull = Parameter(
+        ComputedTorque.max_pull.default, "N", "What a cylinder gives when it retracts", min=0.0, tunable=True
+    )
 
     extension = Input([PlatformDesign.level_extension.default] * 2, "m", "Of each cylinder")
     extension_rate = Input([0.0, 0.0], "m/s")

@@ -98,10 +98,16 @@ def test_the_seals_resist_motion_only(rate, friction):
     assert cylinder["air_force"] - cylinder["force"] == pytest.approx(friction)
 
 
-def test_an_extension_past_the_ends_or_no_supply_gives_finite_values():
+def test_an_extension_into_the_stops_or_no_supply_gives_finite_values():
     cylinder = mid_stroke(supply_pressure=0.0)
-    for extension in (-1.0, 1.0):
+    for extension in (-0.003, 0.323):
         assert abs(cylinder.step(3.0, extension=extension, valve=1)["force"]) < 1e-3
+
+
+@pytest.mark.parametrize("extension", [-0.006, 0.326])
+def test_a_cylinder_that_is_driven_past_its_stroke_stops_the_run(extension):
+    cylinder = mid_stroke()
+    assert "past an end of its stroke" in cylinder.failure(lambda: cylinder.step(1e-3, extension=extension))
 
 
 @pytest.mark.parametrize(("name", "value"), [("rod_diameter", 0.2), ("initial_force", 1e5)])
