@@ -83,6 +83,9 @@ def test_an_input_from_a_file_is_held_or_interpolated(tmp_path):
     assert result["gauges.echo[1]"][:4] == pytest.approx(np.degrees([0, 0.5, 1, 3]))
     assert result["gauges.echo[4:5]"][:4].tolist() == [[5, 0], [5, 0], [6, 1], [7, 3]]
     assert "holds its end values" in result.notes[0]
+    for start in (-2, 1):
+        with pytest.raises(InputError, match="runs from 0 to 0.6 s, wholly outside the run"):
+            result.scenario.run(settings={"start": start, "stop": start + 1})
     (tmp_path / "other.csv").write_text("time,turn\n0,2\n")
     assert result.scenario.run(settings={"gauges.turn": tmp_path / "other.csv"})["gauges.echo[1]"][0] == math.degrees(2)
 

@@ -96,7 +96,7 @@ def test_a_gain_never_converts_a_second_time(file):
 @pytest.mark.parametrize("start", [1773482400, 46095])
 def test_dates_written_as_numbers_are_not_taken_for_the_runs_time(file, start):
     path = file(f"time,n\n{start},0\n{start + 1},60\n")
-    with pytest.raises(InputError, match=f"starts at {start} s, long after the run"):
+    with pytest.raises(InputError, match=f"runs from {start} to {start + 1} s, wholly outside the run"):
         fed(path)
     with pytest.raises(SimulationError, match="starts long after the run"):
         simulate(TimeTable(table=path), 1)

@@ -2,11 +2,12 @@
 
 import ast
 import bisect
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fmusmith.support.tables import Table
 from fmusmith.support.tables.headings import Heading
 from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.spec.expressions import Block, Expression
-from fmusmith_harness.spec.schema import Check, ScenarioSpec
+from fmusmith_harness.spec.schema import NumericCheck, ScenarioSpec
 
 SETTLING_BAND = 0.02
 NAMES = {"rms": "RMS", "final": "final value", "settling_time": "settling time"}
@@ -36,7 +37,7 @@ class Criterion:
     """A check, made ready for one scenario."""
 
     def __init__(
-        self, check: Check, expression: Expression, scenario: ScenarioSpec, read: Callable[[Path], Table]
+        self, check: NumericCheck, expression: Expression, scenario: ScenarioSpec, read: Callable[[Path], Table]
     ) -> None:
         self.check, self.expression = check, expression
         has_bounds = (check.min, check.max) != (None, None)
@@ -55,30 +56,38 @@ class Criterion:
             self.measure = "always"
         if self.measure in ("settling_time", "overshoot") and expression.width > 1:
             raise MisuseError(f"{self.measure} needs a single signal; take one element, as in x[1]")
-        slack = 1e-6 * scenario.step
-        self.after = (scenario.start if check.after is None else check.after) - slack
-        self.before = (scenario.stop if check.before is None else check.before) + slack
-        if max(self.after, scenario.start) > min(self.before, scenario.stop):
-            raise MisuseError(
-                f"its window lies outside the run, from {scenario.start:g} to {scenario.stop:g} s; move it"
-            )
-        next_row = scenario.start + scenario.step * math.ceil(
-            (max(self.after, scenario.start) - scenario.start) / scenario.step
-        )
-        if min(next_row, scenario.stop) > self.before:
-            raise MisuseError(f"its window lies between two steps of {scenario.step:g} s; widen it")
-        self.reference = self._columns(read(scenario.path(check.reference)), scenario) if check.reference else None
+        self._clock = scenario.start, scenario.stop, scenario.step
+        self.reference = self._columns(read(scenario.path(check.reference))) if check.reference else None
+        self._set_window()
 
-    def _columns(self, table: Table, scenario: ScenarioSpec) -> tuple[Block, list[Block]]:
+    def with_check(self, check: NumericCheck) -> Self:
+        """The same check with other bounds."""
+        other = copy.copy(self)
+        other.check = check
+        other._set_window()
+        return other
+
+    def _set_window(self) -> None:
+        start, stop, step = self._clock
+        slack = 1e-6 * step
+        self.after = (start if self.check.after is None else self.check.after) - slack
+        self.before = (stop if self.check.before is None else self.check.before) + slack
+        if max(self.after, start) > min(self.before, stop):
+            raise MisuseError(f"its window lies outside the run, from {start:g} to {stop:g} s; move it")
+        next_row = start + step * math.ceil((max(self.after, start) - start) / step)
+        if min(next_row, stop) > self.before:
+            raise MisuseError(f"its window lies between two steps of {step:g} s; widen it")
+        times = self.reference[0] if self.reference else (start, stop)
+        if times[0] > max(self.after, start) + step or times[-1] < min(self.before, stop) - step:
+            raise MisuseError(
+                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
+            )
+
+    def _columns(self, table: Table) -> tuple[Block, list[Block]]:
         names = [self.check.column] if self.check.column else self.expression.labels
         others = table.data_positions(1, table.time_position())
         is_plain_pair = len(others) == len(names) == 1 and not self.check.column and names[0] not in table
         times = table.times()
-        first, last = max(self.after, scenario.start), min(self.before, scenario.stop)
-        if times[0] > first + scenario.step or times[-1] < last - scenario.step:
-            raise MisuseError(
-                f"{self.check.reference} runs from {times[0]:g} to {times[-1]:g} s; set `after` and `before` to that"
-            )
         columns: list[str | int] = [*others] if is_plain_pair else [*names]
         return times, [table.in_unit(column, self._unit_for(table.heading(column))) for column in columns]
 

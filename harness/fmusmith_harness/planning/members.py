@@ -22,6 +22,7 @@ from fmusmith.support.tables.stated import converted, is_stated
 from fmusmith_harness.fmi.description import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.places import at
+from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.spec.file_keys import settings_from_files
 from fmusmith_harness.spec.schema import Component, ScenarioSpec, is_table, located
 
@@ -135,27 +136,39 @@ class Workshop:
         self._built: dict[Any, FmuFile] = {}
 
     def members(self, scenario: ScenarioSpec) -> dict[str, Member]:
+        with at(scenario.source):
+            shared = SharedParameters(scenario)
+        # A parameter is converted to its variable's unit, which only the FMU tells; to bake it in takes another build.
+        first = Workshop(progress=self.progress) if self.bake and scenario.parameters else self
+        built = first._fmus(scenario, shared)
+        with at(scenario.source):
+            shared = SharedParameters(scenario, {name: fmu for name, (fmu, _) in built.items()})
+        if first is not self:
+            built = self._fmus(scenario, shared)
         members = {}
+        for name, component in scenario.components.items():
+            with at(f'{scenario.source}: component "{name}"'):
+                fmu, settings = built[name]
+                members[name] = _member(scenario, name, component, fmu, shared.converted(name, settings))
+        return members
+
+    def _fmus(self, scenario: ScenarioSpec, shared: SharedParameters) -> dict[str, tuple[FmuFile, dict[str, Any]]]:
+        """Each with what is left to set on it."""
+        built = {}
         for name, component in scenario.components.items():
             with at(f'{scenario.source}: component "{name}"'):
                 if not (name[:1].isalnum() or name[:1] == "_") or name == "time" or not name.isprintable():
                     raise MisuseError('a name starts with a letter and is not "time"; rename it')
-                members[name] = self._member(scenario, name, component)
-        return members
+                built[name] = self._fmu(scenario, shared.filled(name, component))
+        return built
 
-    def _member(self, scenario: ScenarioSpec, name: str, component: Component) -> Member:
+    def _fmu(self, scenario: ScenarioSpec, component: Component) -> tuple[FmuFile, dict[str, Any]]:
         model = component.model
-        if isinstance(model, str | Path) and str(model).lower().endswith(".fmu"):
-            if component.options:
-                raise MisuseError("options are fixed when an FMU is built; name the class instead of the .fmu")
-            fmu, parameters = read_fmu(scenario.path(model)), component.parameters
-        else:
-            fmu, parameters = self._build(scenario, component)
-        shown = Path(model).name if isinstance(model, str | Path) else fmu.name
-        member = Member(name, fmu, shown, *_rates(component.step, scenario.step), component.instant, component.logging)
-        for key, value in parameters.items():
-            member.values |= checked_values(fmu.select(key), key, value, scenario.folder)
-        return member
+        if not (isinstance(model, str | Path) and str(model).lower().endswith(".fmu")):
+            return self._build(scenario, component)
+        if component.options:
+            raise MisuseError("options are fixed when an FMU is built; name the class instead of the .fmu")
+        return read_fmu(scenario.path(model)), component.parameters
 
     def _build(self, scenario: ScenarioSpec, component: Component) -> tuple[FmuFile, dict[str, Any]]:
         from fmusmith.building import build_cached
@@ -179,6 +192,14 @@ class Workshop:
                 path = build_cached(model, options, backend=backend, target=self.target, progress=self.progress)
                 self._built[key] = read_fmu(path)
         return self._built[key], parameters
+
+
+def _member(scenario: ScenarioSpec, name: str, component: Component, fmu: FmuFile, settings: dict[str, Any]) -> Member:
+    shown = Path(component.model).name if isinstance(component.model, str | Path) else fmu.name
+    member = Member(name, fmu, shown, *_rates(component.step, scenario.step), component.instant, component.logging)
+    for key, value in settings.items():
+        member.values |= checked_values(fmu.select(key), key, value, scenario.folder)
+    return member
 
 
 def _split_settings(model: Any, settings: dict[str, Any], folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:

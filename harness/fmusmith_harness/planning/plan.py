@@ -18,6 +18,7 @@ from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Criterion
 from fmusmith_harness.planning.members import Member, Port, Workshop, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
+from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.planning.table import Tables, write_tables
 from fmusmith_harness.planning.wiring import Wiring, wire
 from fmusmith_harness.spec.expressions import Columns, Expression, plotted
@@ -68,6 +69,7 @@ class Plan:
     until: Expression | None
     changes: list[Assignment]
     notes: list[str]
+    parameters: SharedParameters
 
     @property
     def clock(self) -> list[float]:
@@ -93,7 +95,17 @@ class Plan:
     def with_values(self, settings: Mapping[str, Any]) -> "Plan":
         """The same plan from other start values, at a small part of the cost of a new one."""
         members = dict(self.members)
-        for name, value in settings.items():
+        with at(self.source):
+            parameters, values_of_members = self.parameters.varied(settings)
+        moved, criteria = parameters.checks_following(settings), []
+        for criterion in self.criteria:
+            if (name := criterion.check.name) in moved:
+                with at(f'{self.source}: check "{name}"'):
+                    criterion = criterion.with_check(
+                        parameters.numeric(parameters.checks[name], criterion.expression.unit)
+                    )
+            criteria.append(criterion)
+        for name, value in values_of_members.items():
             with at(f'{self.source}: "{name}"'):
                 ports = find_ports(members, name)
                 if any(label(port) in self.tables.inputs for port in ports):
@@ -102,7 +114,7 @@ class Plan:
                 values = member.values | checked_values([variable for _, variable in ports], name, value, self.folder)
                 members[member.name] = dataclasses.replace(member, values=values)
                 self._check_sampling(members[member.name])
-        return dataclasses.replace(self, members=members)
+        return dataclasses.replace(self, members=members, criteria=criteria, parameters=parameters)
 
     def _check_sampling(self, member: Member) -> None:
         check_sampling(((member, output) for output in self.sampled.get(member.name, ())), self.step)
@@ -143,6 +155,7 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
     with at(source):
         steps, stride = _counts(scenario)
     members = (workshop or Workshop()).members(scenario)
+    parameters = SharedParameters(scenario, {name: member.fmu for name, member in members.items()})
     read = cache(read_table)
     wiring = wire(scenario, members, read)
     order = order_step(list(members.values()), wiring, scenario.method)
@@ -167,7 +180,8 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         with at(f'{source}: check "{check.name}"'):
             if check.name in criteria:
                 raise MisuseError("another check has this name; rename one")
-            criteria[check.name] = Criterion(check, Expression(check.expression, watch.find), scenario, read)
+            expression = Expression(check.expression, watch.find)
+            criteria[check.name] = Criterion(parameters.numeric(check, expression.unit), expression, scenario, read)
     with at(f"{source}: until"):
         until = Expression(scenario.until, watch.find) if scenario.until else None
         if until and not until.is_condition:
@@ -198,6 +212,7 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         until,
         [],
         [*order.notes, *wiring.notes, *faults],
+        parameters,
     )
     for change in sorted(scenario.changes, key=lambda change: change.time):
         with at(f"{source}: the change at {change.time:g} s"):
@@ -206,7 +221,9 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
                 plan.notes.append(
                     f"the change at {change.time:g} s comes too late for a run that stops at {plan.stop:g} s"
                 )
-            plan.changes += [plan.assignment(name, value, index) for name, value in change.set.items()]
+            parameters, values = parameters.varied_in_run(change.set)
+            plan.changes += [plan.assignment(name, value, index) for name, value in values.items()]
+    plan.notes += parameters.mismatches() + plan.parameters.strays({name: m.values for name, m in members.items()})
     return plan
 
 

@@ -10,10 +10,11 @@ from fmusmith.support.archive import is_own_archive, write_archive
 from fmusmith.support.errors import InputError
 from fmusmith.support.outputs import check_replaceable, replacing
 from fmusmith.support.xml_writing import add, serialized
-from fmusmith_harness.planning.members import Member, Workshop
+from fmusmith_harness.planning.members import Member, Workshop, checked_values
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.spec.input_files import input_files
+from fmusmith_harness.spec.parameters import references_of, used_parameters
 from fmusmith_harness.spec.schema import ScenarioSpec
 from fmusmith_harness.spec.ssp.namespaces import DESCRIPTION, NAMESPACES
 from fmusmith_harness.spec.ssp.study import omissions, packed_study
@@ -45,6 +46,9 @@ def write_ssp(
         if is_used:
             raise InputError(f"{scenario.source}: SSP 1.0 cannot express {what}; {remedy}")
     plan = make_plan(scenario, Workshop(target, lambda text: progress(text, BUILDING), bake=True))
+    if built_in := plan.parameters.built_in:
+        progress(f"built into the FMUs, and no longer to be set: {', '.join(sorted(built_in))}", NOTE)
+    scenario = _without_built_in(scenario, plan)
     for note in omissions(scenario):
         progress(note, NOTE)
     if scenario.method != "jacobi":
@@ -65,6 +69,34 @@ def write_ssp(
     return path
 
 
+def _without_built_in(scenario: ScenarioSpec, plan: Plan) -> ScenarioSpec:
+    """With numbers in place of all that follows a parameter which an FMU cannot be given any more."""
+    parameters = plan.parameters
+    built_in = parameters.built_in
+    if not built_in:
+        return scenario
+    components = {}
+    for name, component in scenario.components.items():
+        kept = {k: r for k, r in references_of(component).items() if not parameters.follows(r.formula, built_in)}
+        components[name] = component.model_copy(update={"parameters": kept, "options": {}})
+    frozen = parameters.checks_following(dict.fromkeys(built_in))
+    checks = [made.check if check.name in frozen else check for check, made in zip(scenario.checks, plan.criteria)]
+    rest = scenario.model_copy(update={"components": components, "checks": checks})
+    used = used_parameters(rest)
+    return rest.model_copy(update={"parameters": {n: v for n, v in scenario.parameters.items() if n in used}})
+
+
+def _references(scenario: ScenarioSpec, plan: Plan, member: Member) -> str | None:
+    """Each with the values that it gives, by which a reader knows those that were set by themselves."""
+    found = {}
+    for key, reference in references_of(scenario.components[member.name]).items():
+        found[key] = {"reference": reference.model_dump(by_alias=True, exclude={"instead"}), "values": {}}
+        if reference.instead is None:
+            value = plan.parameters.value(member.name, key, reference)
+            found[key]["values"] = checked_values(member.fmu.select(key), key, value, plan.folder)
+    return json.dumps(found) if found else None
+
+
 def _description(
     scenario: ScenarioSpec, plan: Plan, names: dict[str, str], sources: dict[str, str], study: dict[str, Any]
 ) -> ET.Element:
@@ -74,7 +106,7 @@ def _description(
     system = add(root, "ssd:System", name="root", description=scenario.description or None)
     elements = add(system, "ssd:Elements")
     for name, member in plan.members.items():
-        _add_component(elements, member, names[name], sources[member.fmu.digest])
+        _add_component(elements, member, names[name], sources[member.fmu.digest], _references(scenario, plan, member))
     connections = add(system, "ssd:Connections") if plan.wiring.links else system
     for (member, output), link in plan.wiring.connections:
         is_scaled = (link.gain, link.offset) != (1, 0)
@@ -111,7 +143,7 @@ def _annotation(parent: ET.Element, kind: str) -> ET.Element:
     return add(existing[0] if existing else add(parent, "ssd:Annotations"), "ssc:Annotation", type=kind)
 
 
-def _add_component(parent: ET.Element, member: Member, name: str, source: str) -> None:
+def _add_component(parent: ET.Element, member: Member, name: str, source: str, references: str | None) -> None:
     component = add(parent, "ssd:Component", name=name, type="application/x-fmu-sharedlibrary", source=source)
     ports = [*member.fmu.having("input"), *member.fmu.having("output")]
     connectors = add(component, "ssd:Connectors") if ports else component
@@ -125,6 +157,7 @@ def _add_component(parent: ET.Element, member: Member, name: str, source: str) -
             add(add(parameters, "ssv:Parameter", name=variable_name), f"ssv:{kind}", value=value)
     # The checks know it by the name that it has in the scenario.
     own = {
+        "references": references,
         "instant": member.instant,
         "logging": member.logging or None,
         "name": member.name if member.name != name else None,

@@ -17,8 +17,6 @@ from fmusmith_harness.planning.members import Member, Port, checked_values, find
 from fmusmith_harness.spec.schema import Connection, Feed, ScenarioSpec
 
 ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}
-# In seconds. Times that start far later are dates, which a logger counts from 1970 and a spreadsheet from 1900.
-LATEST_START = 10_000
 
 
 @dataclass(eq=False)
@@ -165,10 +163,12 @@ def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: s
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
-    if times[0] - scenario.stop > max(LATEST_START, 100 * (times[-1] - times[0])):
+    slack = 1e-6 * scenario.step
+    if times[0] > scenario.stop + slack or times[-1] < scenario.start - slack:
         raise MisuseError(
-            f"{feed.file} starts at {times[0]:.10g} s, long after the run; "
-            "count its times from zero, write them as dates, or set start and stop to them"
+            f"{feed.file} runs from {times[0]:.10g} to {times[-1]:.10g} s, wholly outside the run from "
+            f"{scenario.start:g} to {scenario.stop:g} s; count its times from the start, write them as dates, "
+            "or set start and stop to them"
         )
     others = table.data_positions(len(targets), table.time_position(feed.time))
     is_bare = not feed.column and len(others) == len(targets)

@@ -50,7 +50,7 @@ class BaseResult:
     notes: list[str] = field(default_factory=list)
     log: list[tuple[str, str, str]] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
-    # The value of each parameter and held input at the start, as "component.name".
+    # At the start: the scenario's parameters, and each parameter and held input as "component.name".
     parameters: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
     plots: list[Plot] = field(default_factory=list)
@@ -63,7 +63,7 @@ class BaseResult:
     @classmethod
     def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> Self:
         plan = run.plan
-        parameters = {
+        parameters = plan.parameters.recorded() | {
             f"{member.name}.{name}": member.value_of(name)
             for member in plan.members.values()
             for name, variable in member.fmu.variables.items()

@@ -225,6 +225,8 @@ def _unit(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> str:
             return signals[node].unit
         case ast.Call(ast.Name("degrees"), [operand]):
             return (_unit(operand, signals) or "rad").replace("rad", "deg")
+        case ast.Call(ast.Name("radians"), [operand]):
+            return (_unit(operand, signals) or "deg").replace("deg", "rad")
         case ast.Call(ast.Name(name), [operand, *_]) if name in KEEPS_UNIT:
             return _unit(operand, signals)
         case ast.UnaryOp(ast.USub(), operand):

@@ -11,7 +11,7 @@ from typing import Any
 
 from fmusmith.export.loading import split_name
 from fmusmith_harness.spec.file_keys import files_of_keys
-from fmusmith_harness.spec.schema import ScenarioSpec, is_table
+from fmusmith_harness.spec.schema import Quantity, Reference, ScenarioSpec, is_table
 
 _opened: ContextVar[set[Path] | None] = ContextVar("opened", default=None)
 
@@ -41,7 +41,8 @@ def _values(scenario: ScenarioSpec) -> list[Any]:
     values = [*scenario.connections.values(), *(value for change in scenario.changes for value in change.set.values())]
     for component in scenario.components.values():
         values += [*component.parameters.values(), *component.options.values()]
-    return values
+    values += scenario.parameters.values()
+    return [v.value if isinstance(v, Quantity) else v.instead if isinstance(v, Reference) else v for v in values]
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def file_values(scenario: schema.ScenarioSpec, folder: Path) -> dict[str, Any]:
             return _model_name(value, relocated)
         if isinstance(value, BaseModel):
             fields = type(value).model_fields.items()
-            given = ((n, f) for n, f in fields if getattr(value, n) is not None and n in value.model_fields_set)
+            given = ((n, f) for n, f in fields if n in value.model_fields_set and getattr(value, n) is not None)
             return {f.alias or n: plain(getattr(value, n), n) for n, f in given if _differs(getattr(value, n), f)}
         if isinstance(value, dict):
             return {name: plain(entry) for name, entry in value.items()}
@@ -69,7 +69,8 @@ def agree(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 
 def _differs(value: Any, field: Any) -> bool:
-    return field.is_required() or bool(value != field.get_default(call_default_factory=True))
+    default = field.get_default(call_default_factory=True)
+    return field.is_required() or default is None or bool(value != default)
 
 
 def _model_name(model: Any, relocated: Callable[[str | Path], str]) -> str:

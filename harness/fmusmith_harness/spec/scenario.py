@@ -12,10 +12,12 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 from fmusmith.support.documents import Format, Original
 from fmusmith.support.errors import InputError, suggest
 from fmusmith.support.scratch import Scratch
+from fmusmith_harness.places import at
 from fmusmith_harness.spec import schema
 from fmusmith_harness.spec.bundled import bundled
 from fmusmith_harness.spec.file_keys import file_key_names
 from fmusmith_harness.spec.input_files import named_files
+from fmusmith_harness.spec.parameters import redefined, stem, used_parameters, with_setting
 from fmusmith_harness.spec.saving import agree, file_values
 
 LARGEST_FILE = 16 << 20
@@ -79,12 +81,20 @@ class BaseScenario(schema.ScenarioSpec):
         return self._extracted.path.resolve() if self._extracted else None
 
     def changed(self, settings: Mapping[str, Any] | None = None, /, **keys: Any) -> Self:
-        """A copy with other values for "component.parameter", and for keys such as stop or checks."""
+        """A copy with other values for its parameters, for "component.parameter", and for keys such as stop or checks.
+
+        A parameter goes with the last component or check that uses it.
+        """
         fields = dict(self) | keys
         fields["components"] = dict(fields["components"])
         for name, value in (settings or {}).items():
             if is_settable_key(name):
                 fields[name] = value
+                continue
+            if stem(name) in fields["parameters"]:
+                with at(self.source):
+                    definition = redefined(schema.read_definition(fields["parameters"][stem(name)]), name, value)
+                fields["parameters"] = fields["parameters"] | {stem(name): definition}
                 continue
             if name in fields["inputs"] and isinstance(value, str | Path):
                 fields["inputs"] = fields["inputs"] | {name: dict(fields["inputs"][name]) | {"file": value}}
@@ -99,15 +109,19 @@ class BaseScenario(schema.ScenarioSpec):
                 continue
             owner = max((c for c in fields["components"] if name.startswith(f"{c}.")), key=len, default=None)
             if owner is None:
-                known = suggest(name.partition(".")[0], [*fields["components"], *SETTABLE, *file_key_names()])
-                raise InputError(f'{self.source}: cannot set "{name}", which is not component.parameter; {known}')
-            component = fields["components"][owner]
-            # It goes last, and so wins over the elements that the file sets.
-            key = name.removeprefix(f"{owner}.")
-            parameters = {n: v for n, v in component.parameters.items() if n != key} | {key: value}
-            fields["components"][owner] = component.model_copy(update={"parameters": parameters})
+                known = suggest(
+                    name.partition(".")[0], [*fields["parameters"], *fields["components"], *SETTABLE, *file_key_names()]
+                )
+                raise InputError(
+                    f'{self.source}: cannot set "{name}", which is not component.parameter or in [parameters]; {known}'
+                )
+            with at(self.source):
+                key = name.removeprefix(f"{owner}.")
+                fields["components"][owner] = with_setting(fields["components"][owner], key, value)
         copy = type(self)(_source=self.source, **fields)
         copy._folder, copy._extracted, copy._original = self._folder, self._extracted, self._original
+        if "parameters" not in keys and (unused := used_parameters(self) - used_parameters(copy)):
+            copy.parameters = {name: value for name, value in copy.parameters.items() if name not in unused}
         return copy
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -159,6 +173,10 @@ def _explain(error: ValidationError) -> str:
     fault = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
     *outer, key = [f"#{part + 1}" if isinstance(part, int) else part for part in fault["loc"]] or [""]
     inside = f"in {'.'.join(outer).replace('.#', ' #')}: " if outer else ""
+    if fault["type"] == "extra_forbidden" and "parameters" in outer[:1]:
+        return f'{inside}the key "{key}" is unknown; {suggest(key, ["value", "unit", "from"])}'
+    if fault["type"] == "extra_forbidden" and outer[:1] == ["components"] and len(outer) > 2:
+        return f'{inside}the key "{key}" is unknown; {suggest(key, ["from", "unit", "instead"])}'
     if fault["type"] == "extra_forbidden":
         table = schema.Distribution if outer[:2] == ["sweep", "random"] else TABLES[outer[0]]
         known = [field.alias or name for name, field in table.model_fields.items()]

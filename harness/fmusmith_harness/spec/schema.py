@@ -1,14 +1,27 @@
 """What a scenario can say, in a file or in Python."""
 
-from collections.abc import Iterator
+import keyword
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from fmusmith.support.documents import Original
+from fmusmith_harness import plugins
 
 MOST_COMPONENTS = 2000
+MOST_PARAMETERS = 2000
 DEEPEST_NAME = 32
 Positive = Annotated[float, Field(gt=0)]
 
@@ -71,12 +84,41 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, populate_by_name=True, defer_build=True)
 
 
+class Reference(Section):
+    """A formula over the scenario's parameters, with the unit of its result. `instead` is a value that replaces it."""
+
+    formula: str = Field(alias="from")
+    unit: str | None = None
+    instead: Any = None
+
+
+class Quantity(Section):
+    """A parameter of the scenario that states its unit, or that is text."""
+
+    value: Any
+    unit: str | None = None
+
+
+def read_definition(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return Reference.model_validate(value) if "from" in value else Quantity.model_validate(value)
+
+
+def _reference(value: Any) -> Any:
+    return Reference.model_validate(value) if isinstance(value, dict) and "from" in value else value
+
+
+# A value may be a Reference.
+ComponentSettings = Annotated[dict[str, Annotated[Any, BeforeValidator(_reference)]], _dotted("from")]
+
+
 class Component(Section):
     """`model` is a class, "file.py:Class", "package.module:Class" or the path of an FMU."""
 
     model: Any
-    parameters: Settings = {}
-    options: Settings = {}
+    parameters: ComponentSettings = {}
+    options: ComponentSettings = {}
     step: Positive | None = None
     instant: bool | None = None
     backend: Backend | None = None
@@ -112,37 +154,66 @@ class Change(Section):
 Measure = Literal["all", "rms", "mean", "final", "settling_time", "overshoot", "always", "eventually"]
 
 
+def _bound(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(value["from"] if isinstance(value, dict) and value.keys() == {"from"} else value)
+    except ValidationError:
+        raise ValueError("it should be a finite number, or a formula in quotes") from None
+
+
+Bound = Annotated[float | str, WrapValidator(_bound)]
+BOUNDS = ("after", "before", "min", "max", "target", "band")
+
+
 class Check(Section):
     """Bounds on a measure of an expression, between the times `after` and `before`."""
 
     name: str = ""
     expression: str
     measure: Annotated[Measure, BeforeValidator(_lower)] | None = None
-    after: float | None = None
-    before: float | None = None
-    min: float | None = None
-    max: float | None = None
-    target: float | None = None
-    band: Positive | None = None
+    after: Bound | None = None
+    before: Bound | None = None
+    min: Bound | None = None
+    max: Bound | None = None
+    target: Bound | None = None
+    band: Bound | None = None
     reference: Path | None = None
     column: str | None = None
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """The bounds that follow the scenario's parameters."""
+        return {key: bound for key in BOUNDS if isinstance(bound := getattr(self, key), str)}
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if (self.measure in ("settling_time", "overshoot")) != (self.target is not None):
             raise ValueError('`target`, the value to reach, goes with measure = "settling_time" or "overshoot"')
+        if isinstance(self.band, float) and self.band <= 0:
+            raise ValueError("`band` must be greater than 0")
         if self.band and self.measure != "settling_time":
             raise ValueError('`band` goes with measure = "settling_time"')
         if self.measure in ("always", "eventually") and (self.min, self.max) != (None, None):
             raise ValueError(f'measure = "{self.measure}" takes a condition, such as "plant.x < 1", and no bounds')
-        if self.after is not None and self.before is not None and self.after > self.before:
+        if isinstance(self.after, float) and isinstance(self.before, float) and self.after > self.before:
             raise ValueError("`after` is later than `before`; swap them")
-        if self.min is not None and self.max is not None and self.min > self.max:
+        if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("`min` is above `max`; swap them")
         if self.column and not self.reference:
             raise ValueError("`column` goes with a `reference` file")
         self.name = self.name or self.expression
         return self
+
+
+class NumericCheck(Check):
+    """A check whose formulas have been worked out."""
+
+    after: float | None = None
+    before: float | None = None
+    min: float | None = None
+    max: float | None = None
+    target: float | None = None
+    band: float | None = None
 
 
 class Plot(Section):
@@ -218,6 +289,10 @@ class ScenarioSpec(Section):
     timeout: Positive | None = None
     until: str | None = None
     backend: Backend = "native"
+    # A value is a number, an array, a table's file, a formula, a Reference or a Quantity.
+    parameters: dict[str, Annotated[Any, BeforeValidator(read_definition)]] = Field(
+        default={}, max_length=MOST_PARAMETERS
+    )
     components: dict[str, Annotated[Component, BeforeValidator(_component)]] = Field(
         min_length=1, max_length=MOST_COMPONENTS
     )
@@ -235,6 +310,20 @@ class ScenarioSpec(Section):
     _source: str = PrivateAttr("scenario")
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _original: Original = PrivateAttr(default_factory=Original)
+
+    @field_validator("parameters")
+    @classmethod
+    def _can_be_referred_to(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        for name, definition in parameters.items():
+            if name in cls.model_fields or name in plugins.names(plugins.KEYS):
+                raise ValueError(f'"{name}" is a key of the scenario; rename it, or move it above the first [table]')
+            if name in ("time", "pi", "true", "false") or keyword.iskeyword(name):
+                raise ValueError(f'"{name}" has a meaning of its own in a formula; rename it')
+            if not name.isidentifier():
+                raise ValueError(f'"{name}" cannot stand in a formula; use letters, digits and _, and no digit first')
+            if isinstance(definition, Reference) and definition.instead is not None:
+                raise ValueError(f"`instead` is for the copy of a component; write {name} = the value")
+        return parameters
 
     @property
     def source(self) -> str:

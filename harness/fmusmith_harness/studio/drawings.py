@@ -64,7 +64,7 @@ def drawings_of(setup: Setup) -> tuple[list[Drawing], list[str]]:
         with model_of(setup.scenario, name) as model:
             if issubclass(class_of(model), Multibody):
                 try:
-                    drawings.append(_drawing(model, setup.plan.members[name], component))
+                    drawings.append(_drawing(model, setup.plan.members[name], setup.parameters.filled(name, component)))
                 except InputError as error:
                     faults.append(f"{name} cannot be drawn: {error}")
     return drawings, faults

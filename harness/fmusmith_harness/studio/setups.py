@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -14,7 +15,9 @@ from fmusmith.export.loading import loaded
 from fmusmith.support.files import write_text
 from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.names import whole_name
+from fmusmith_harness.places import at
 from fmusmith_harness.planning.members import Member, Workshop, find_ports
+from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.planning.ssp_writer import is_own_ssp, write_ssp
 from fmusmith_harness.scenario import Scenario
@@ -51,16 +54,29 @@ class Setup:
     def name(self) -> str:
         return Path(self.scenario.source).stem
 
+    @cached_property
+    def parameters(self) -> SharedParameters:
+        """Unlike the plan's, they include the edits that take another build."""
+        with at(self.scenario.source):
+            return SharedParameters(self.scenario, {name: member.fmu for name, member in self.plan.members.items()})
+
     def value(self, name: str) -> Any:
         """Of a parameter, an input or a state at the start; nested lists for an array."""
+        if name in self.parameters:
+            return np.asarray(self.parameters.values.evaluate(name).content).tolist()
         member, _ = find_ports(self.plan.members, name)[0]
         return whole_value(member, name.removeprefix(f"{member.name}."))
 
     def with_values(self, settings: Mapping[str, Any]) -> Self:
-        changed = replace(self, plan=self.plan.with_values(settings))
+        built_in = self.parameters.built_in
+        changed = replace(self, plan=self.plan.with_values({n: v for n, v in settings.items() if n not in built_in}))
+        own = [name for name in settings if name not in self.parameters]
         # In a scenario, an array's shape may decide the size that its model is built with.
-        shaped = {name: whole for name in settings if isinstance(whole := changed.value(name), list)}
-        return replace(changed, scenario=_rewritten(self.scenario, dropped=settings).changed({**settings, **shaped}))
+        shaped = {name: whole for name in own if isinstance(whole := changed.value(name), list)}
+        # A reference stays, to tell that its copy is set by itself.
+        linked = {f"{name}.{key}" for name, key, _ in self.parameters.references()}
+        scenario = _rewritten(self.scenario, dropped=own, kept=linked)
+        return replace(changed, scenario=scenario.changed({**settings, **shaped}))
 
     def with_option(self, members: Collection[Member], option: str, value: Any) -> Self:
         settings = {f"{member.name}.{option}": value for member in members}
@@ -130,13 +146,17 @@ def class_of(model: Any) -> type:
     return model if isinstance(model, type) else type(model)
 
 
-def _rewritten(scenario: Scenario, dropped: Collection[str], options: Mapping[str, Any] | None = None) -> Scenario:
+def _rewritten(
+    scenario: Scenario, dropped: Collection[str], options: Mapping[str, Any] | None = None, kept: Collection[str] = ()
+) -> Scenario:
     """Without these settings or their elements, which would otherwise hide new values."""
     components = {}
     for name, component in scenario.components.items():
         tables = {
             table: {
-                key: v for key, v in getattr(component, table).items() if f"{name}.{whole_name(key)}" not in dropped
+                key: v
+                for key, v in getattr(component, table).items()
+                if f"{name}.{whole_name(key)}" not in dropped or f"{name}.{key}" in kept
             }
             for table in ("parameters", "options")
         }

@@ -94,8 +94,7 @@ def test_it_serves_a_small_robot_in_a_barn_world(drive, data, world):
     field = Map(border=(16, 20), start=(7.75, 4, 1.57), goal=(7.75, 14))
     field = field.with_table(data / "barn/cylinders.csv", (10, 1), {"world": world})
     body = {"wheelbase": 0.3, "length": 0.46, "width": 0.42}
-    settings = both("quad", "navigator", max_steering=0.61, **body) | both("quad", "referee", **body)
-    settings |= both("laser", "navigator", aperture=1.5 * math.pi, max_range=30.0) | {"navigator.max_speed": 2.0}
+    settings = body | {"max_steering": 0.61, "aperture": 1.5 * math.pi, "max_range": 30.0, "navigator.max_speed": 2.0}
     assert has_arrived(drive(field, settings, body, stop=100.0), field)
 
 
@@ -125,19 +124,11 @@ def test_a_bundled_scenario_passes_its_checks(name):
     assert result.passed
 
 
-@pytest.mark.parametrize(
-    ("name", "settings", "left_behind"),
-    [
-        ("quad-slalom", {"quad.width": 3.0}, ["referee"]),
-        ("quad-field", {"quad.width": 2.0}, ["referee", "navigator"]),
-        ("quad-dead-end", both("quad", "referee", wheelbase=1.0), ["navigator"]),
-        ("quad-reactive", {"laser.max_range": 20.0}, ["navigator"]),
-        ("quad-reactive", {"navigator.width": 1.5}, []),
-    ],
-)
-def test_a_size_changed_in_one_model_alone_fails_a_check(name, settings, left_behind):
-    verdicts = Scenario.load(name).changed(settings, stop=10.0).run().verdicts
-    assert [v.name.split()[1] for v in verdicts if " has the " in v.name and not v.passed] == left_behind
+def test_a_wider_body_is_stated_once(drive):
+    field = Map.load(bundled()["quad-field"].parent / "data" / "field.toml")
+    result = drive(field, {"width": 1.2}, {"width": 1.2})
+    assert result.passed and not result.notes
+    assert {result.parameters[f"{name}.width"] for name in ("quad", "navigator", "referee")} == {1.2}
 
 
 def test_a_scenario_refuses_a_start_inside_an_obstacle(tmp_path):

@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from fmusmith import SimulationError
 from fmusmith_harness import Scenario, sweep
 from fmusmith_models.simpro import ObserverComputedTorque
 from fmusmith_models.simpro.analysis import Analysis
@@ -51,8 +52,28 @@ def rigs():
 @pytest.mark.parametrize(("share", "allowed"), [(1.0, 0.05), (1.2, 0.1), (0.8, 0.1)])
 def test_it_follows_ten_degrees_at_half_a_hertz(loop, share, allowed):
     result = loop.run(settings={"plant.cabin_mass": 500 * share, "plant.inertia": share * np.array([215, 165, 215])})
-    assert result.passed and not result.notes
+    assert result.passed and [note.split()[0] for note in result.notes] == ["plant.cabin_mass", "plant.inertia"]
     assert rms(result).max() < allowed
+
+
+def test_the_stroke_and_the_supply_are_stated_once(loop):
+    result = loop.run(settings={"stroke": 0.5, "level_extension": 0.25, "supply_pressure": 8e5, "bore": 0.11})
+    assert result.passed and not result.notes
+    assert {value for name, value in result.parameters.items() if name.endswith("stroke")} == {0.5}
+    limits = [result.parameters[f"controller.max_{way}"] for way in ("push", "pull")]
+    stalled = Analysis(supply_pressure=8e5, bore=0.11).capacity
+    assert limits == pytest.approx([stalled.stall_push, stalled.stall_pull], rel=1e-6)
+
+
+def test_a_cylinder_that_is_too_short_for_the_platform_stops_the_run(loop):
+    with pytest.raises(SimulationError, match="cylinder1: .*past an end of its stroke") as caught:
+        loop.run(settings={"cylinder1.stroke": 0.15})
+    assert 0.153 < caught.value.result["plant.extension[1]"].max() < 0.156
+
+
+def test_a_cabin_that_is_driven_into_its_stops_does_not_stop_the_run(loop):
+    result = loop.run(settings={"reference.amplitude": [0.6, 0.6], "controller.max_error": 1, "stop": 4})
+    assert result["plant.extension"].min() < 0 and result["plant.extension"].max() > 0.32
 
 
 def test_the_drive_is_its_four_parts(loop, rigs):

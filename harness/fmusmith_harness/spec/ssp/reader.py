@@ -13,7 +13,7 @@ from fmusmith_harness.fmi import archives
 from fmusmith_harness.fmi.description import FmuFile, read_fmu
 from fmusmith_harness.places import at
 from fmusmith_harness.spec.ssp.namespaces import DESCRIPTION, NAMESPACES
-from fmusmith_harness.spec.ssp.study import REFERENCES, unpacked_study
+from fmusmith_harness.spec.ssp.study import REFERENCES, unpacked_study, with_references
 
 DEEPEST = 32
 STEPS_BY_DEFAULT = 500
@@ -185,7 +185,8 @@ def _components(structure: _Structure) -> dict[str, Any]:
     components = {}
     for name, fmu in structure.fmus.items():
         flags = {key: text == "true" for key, text in structure.annotated.get(name, {}).items() if key in FLAGS}
-        components[names[name]] = {"model": fmu.path, "parameters": parameters[name], **flags}
+        values = with_references(parameters[name], structure.annotated.get(name, {}).get("references", "{}"))
+        components[names[name]] = {"model": fmu.path, "parameters": values, **flags}
     return {"components": components, "connections": connections}
 
 

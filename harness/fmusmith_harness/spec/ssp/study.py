@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from fmusmith.support.errors import MisuseError
+from fmusmith_harness.spec.saving import file_values
 from fmusmith_harness.spec.schema import ScenarioSpec
 
-KEYS = {"checks", "plots", "record", "until", "timeout"}
+KEYS = {"parameters", "checks", "plots", "record", "until", "timeout"}
 REFERENCES = "extra/fmusmith/references"
 
 
 def packed_study(scenario: ScenarioSpec) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The keys of a scenario file, and the files that they name, by their names in the archive."""
-    study = scenario.model_dump(mode="json", include=KEYS, exclude_defaults=True, by_alias=True)
+    study = scenario.model_dump(mode="json", include=KEYS - {"parameters"}, exclude_defaults=True, by_alias=True)
+    if scenario.parameters:
+        # As in a file, since they may be NumPy's arrays or the members of an enumeration.
+        alone = ScenarioSpec.model_construct(parameters=scenario.parameters)
+        study["parameters"] = file_values(alone, Path())["parameters"]
     entries: dict[Path, str] = {}
     for check in study.get("checks", ()):
         if "reference" in check:
@@ -36,10 +41,30 @@ def unpacked_study(text: str, entries: list[str], folder: Path) -> dict[str, Any
     return study
 
 
+def with_references(values: dict[str, Any], text: str) -> dict[str, Any]:
+    """A component's values, with references to the scenario's parameters in place of those that came from them.
+
+    `text` has each reference with the values that it gave. One that another tool has changed since stays as it is.
+    """
+    references, own = {}, dict(values)
+    try:
+        for key, entry in json.loads(text).items():
+            references[key] = dict(entry["reference"])
+            for name, written in entry["values"].items():
+                if name in own and own[name] == written:
+                    del own[name]
+            if key in own:
+                references[key]["instead"] = own.pop(key)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise MisuseError(f"its shared parameters cannot be read ({error}); write the archive again") from None
+    return references | own
+
+
 def omissions(scenario: ScenarioSpec) -> list[str]:
     """Notes on what other tools will not see, and on what the archive does not hold at all."""
     components = scenario.components.values()
     annotated = {
+        "[parameters] (each component has their values)": scenario.parameters,
         f"the checks ({len(scenario.checks)})": scenario.checks,
         f"the plots ({len(scenario.plots)})": scenario.plots,
         "[record]": scenario.record.model_dump(exclude_none=True),

@@ -27,6 +27,7 @@ from fmusmith_harness.results.folders import ResultFolder
 from fmusmith_harness.results.ownership import JOURNAL
 from fmusmith_harness.scenario import Scenario
 from fmusmith_harness.spec.input_files import input_files, noting_opened
+from fmusmith_harness.spec.parameters import stem
 from fmusmith_harness.spec.scenario import is_settable_key
 from fmusmith_harness.spec.schema import Plot, Record, is_table
 from fmusmith_harness.studies.sweeps.cases import Case, list_cases
@@ -131,13 +132,19 @@ class _Planner:
         self.times = np.linspace(min(ends, default=0.0), max(ends, default=0.0), TRACE_POINTS)
         self._latest = (fingerprint({}), self.base)
         self._sizes: dict[str, int] = {}
+        parameters = self.base.parameters
         for name, value in {name: value for case in reversed(settings) for name, value in case.items()}.items():
             with suppress(MisuseError):
-                if name not in scenario.inputs:
+                if name in parameters:
+                    if stem(name) not in parameters.built_in:
+                        self._sizes[name] = np.size(parameters.values.evaluate(name).content)
+                elif name not in scenario.inputs:
+                    parameters, _ = parameters.varied({name: value})
                     self._sizes[name] = len(find_ports(self.base.members, name))
             # An option or an input's file, or else a slip that would fail every case.
             if name not in self._sizes and not is_settable_key(name):
                 self._plan({name: value})
+        self.base.notes += [note for note in parameters.mismatches() if note not in self.base.notes]
         # Likewise a word where a number or an enumeration's member belongs.
         for name, word in {entry: None for case in settings for entry in case.items() if isinstance(entry[1], str)}:
             if name in self._sizes and not is_table(word):

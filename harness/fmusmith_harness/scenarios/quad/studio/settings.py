@@ -1,4 +1,4 @@
-"""The vehicle, its laser and how it starts. A value goes to every component that has a copy of it."""
+"""The vehicle, its laser and how it starts. A value goes to the parameter that states it, or to every copy."""
 
 import math
 from collections.abc import Callable
@@ -56,7 +56,9 @@ class QuadSettings(Panel):
 
     @property
     def edited(self) -> set[str]:
-        return {f"{member.name}.{key}" for key, members in self.owners.items() for member in members}
+        copies = [(member.name, key) for key, members in self.owners.items() for member in members]
+        sources = {self.session.setup.parameters.source_of(name, key) for name, key in copies}
+        return {f"{name}.{key}" for name, key in copies} | {source for source in sources if source}
 
     def refresh(self, moment: Moment | None) -> None:
         if self._shown is not (setup := self.session.setup):
@@ -70,7 +72,8 @@ class QuadSettings(Panel):
             return self._value(setup, "aperture") / max(self._value(setup, BEAMS.key) - 1, 1)
         if key == BEAMS.key:
             laser = self.owners[key][0]
-            return float(setup.scenario.components[laser.name].options.get(key, len(laser.fmu.arrays["range"])))
+            component = setup.parameters.filled(laser.name, setup.scenario.components[laser.name])
+            return float((component.options | component.parameters).get(key, len(laser.fmu.arrays["range"])))
         names = [member.name for member in self.owners[key]]
         owner = next((name for name in (self.roles.vehicle, self.roles.laser) if name in names), names[0])
         value = float(setup.value(f"{owner}.{key}"))
@@ -79,7 +82,9 @@ class QuadSettings(Panel):
     def _apply(self, typed: dict[str, str]) -> None:
         values = {key: number(self.fields[key].label, text) for key, text in typed.items()}
         beams, spacing = values.pop(BEAMS.key, None), values.pop(SPACING.key, None)
-        settings = {f"{m.name}.{key}": self._checked(key, v) for key, v in values.items() for m in self.owners[key]}
+        settings: dict[str, float] = {}
+        for key, value in values.items():
+            settings |= self._for_all(key, self._checked(key, value))
         setup = self.session.setup.with_values(settings)
         if spacing is not None:
             gaps = self._value(setup, "aperture") / spacing if spacing > 1e-9 else 0.5
@@ -91,8 +96,14 @@ class QuadSettings(Panel):
         if beams is not None:
             if beams % 1 or not 2 <= beams <= MOST_BEAMS:
                 raise InputError(f"Beams must be a whole number from 2 to {MOST_BEAMS}, not {beams:g}")
-            setup = setup.with_option(self.owners[BEAMS.key], BEAMS.key, int(beams))
+            settings = self._for_all(BEAMS.key, int(beams))
+            apart = [member for member in self.owners[BEAMS.key] if f"{member.name}.{BEAMS.key}" in settings]
+            setup = setup.with_values({name: value for name, value in settings.items() if name in setup.parameters})
+            setup = setup.with_option(apart, BEAMS.key, int(beams))
         self.edit(setup)
+
+    def _for_all(self, key: str, value: float) -> dict[str, float]:
+        return self.session.setup.parameters.for_all([member.name for member in self.owners[key]], key, value)
 
     def _checked(self, key: str, value: float) -> float:
         """The model's bounds, told in the unit that was typed."""
