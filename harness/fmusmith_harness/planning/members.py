@@ -23,7 +23,7 @@ from fmusmith_harness.fmi.description import FmuFile, Scalar, read_fmu
 from fmusmith_harness.names import ELEMENT
 from fmusmith_harness.places import at
 from fmusmith_harness.planning.parameters import SharedParameters
-from fmusmith_harness.spec.file_keys import settings_from_files
+from fmusmith_harness.spec.file_keys import settings_from_files, values_from_files
 from fmusmith_harness.spec.schema import Component, ScenarioSpec, is_table, located
 
 
@@ -197,7 +197,7 @@ class Workshop:
 def _member(scenario: ScenarioSpec, name: str, component: Component, fmu: FmuFile, settings: dict[str, Any]) -> Member:
     shown = Path(component.model).name if isinstance(component.model, str | Path) else fmu.name
     member = Member(name, fmu, shown, *_rates(component.step, scenario.step), component.instant, component.logging)
-    for key, value in settings.items():
+    for key, value in (values_from_files(scenario, name, fmu, settings) | settings).items():
         member.values |= checked_values(fmu.select(key), key, value, scenario.folder)
     return member
 

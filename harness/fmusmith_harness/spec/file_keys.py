@@ -1,11 +1,13 @@
 """The keys that plug-ins add to scenarios. The value of each is the name of a file."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fmusmith_harness import plugins
+from fmusmith_harness.fmi.description import FmuFile
+from fmusmith_harness.spec.parameters import stem
 from fmusmith_harness.spec.schema import ScenarioSpec
 
 
@@ -17,6 +19,8 @@ class FileKey:
     settings: Callable[[type, Path], Mapping[str, Any]]
     # The other files that the file names, which no output may replace.
     named_files: Callable[[Path], Iterable[Path]] = lambda _: ()
+    # Values for any FMU, by the names of its variables. It is told the names that are set or driven otherwise.
+    values: Callable[[FmuFile, Path, Collection[str]], Mapping[str, Any]] = lambda *_: {}
 
 
 def file_key_names() -> list[str]:
@@ -28,6 +32,14 @@ def settings_from_files(scenario: ScenarioSpec, model: type) -> dict[str, Any]:
     for key, path in _used(scenario):
         settings |= key.settings(model, path)
     return settings
+
+
+def values_from_files(scenario: ScenarioSpec, component: str, fmu: FmuFile, given: Collection[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, path in _used(scenario):
+        driven = (name for name in (*scenario.connections, *scenario.inputs) if name.startswith(f"{component}."))
+        values |= key.values(fmu, path, {*given, *(stem(name.removeprefix(f"{component}.")) for name in driven)})
+    return values
 
 
 def files_of_keys(scenario: ScenarioSpec) -> Iterator[Path]:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from fmusmith_harness.scenarios.quad.studio.drafts import MapDraft, map_of
+from fmusmith_harness.scenarios.quad.studio.drafts import KEY, map_of, with_map_draft
 from fmusmith_harness.scenarios.quad.studio.editor import MapEditor
 from fmusmith_harness.scenarios.quad.studio.instruments import LaserReadings, Throttle
 from fmusmith_harness.scenarios.quad.studio.roles import VEHICLE_SIGNALS, Roles
@@ -37,7 +37,7 @@ class QuadApplication(View):
     help = HELP
 
     def __init__(self, roles: Roles) -> None:
-        self.roles, self.draft = roles, MapDraft(roles)
+        self.roles = roles
         self.columns = {heading: text.format(roles.vehicle.replace("'", r"\'")) for heading, text in COLUMNS.items()}
 
     @classmethod
@@ -45,7 +45,7 @@ class QuadApplication(View):
         return cls(roles) if (roles := Roles.of(setup.plan)) else None
 
     def prepare(self, setup: Setup) -> Setup:
-        return self.draft.begin(setup)
+        return with_map_draft(setup, self.roles)
 
     def draws(self, setup: Setup, *, has_mechanisms: bool) -> bool:
         # Without a field, a quad beside a mechanism only gives it something to follow, as in motion cueing.
@@ -55,7 +55,7 @@ class QuadApplication(View):
         page, session, roles = workspace.page, workspace.session, self.roles
 
         def edit_map(field: Map) -> None:
-            workspace.edit(self.draft.changed(session.setup, field))
+            workspace.edit(session.setup.with_draft(KEY, field))
 
         session.drawn += [f"{roles.vehicle}.{name}" for name in VEHICLE_SIGNALS]
         view = workspace.stage and QuadView(session, workspace.stage, roles)
