@@ -47,8 +47,8 @@ class _System:
         instance = Instance(program, lambda _: None)
         instance.set_up(time, 0.0)
         instance.checked(instance.initialize)
-        first_state = program.constants["FIRST_STATE"]
-        self.point = instance.values[: first_state + program.constants["STATES"]].copy()
+        first_state = program.block.FIRST_STATE
+        self.point = instance.values[: first_state + program.block.STATES].copy()
         self.block = block = ca.SX.sym("block", len(self.point))
 
         def evaluate(routine: Routine, slots: Any) -> Any:
@@ -59,7 +59,7 @@ class _System:
         def apply(routines: Iterable[Routine], slots: Any) -> Any:
             slots = ca.SX(slots)
             for routine in (routine for routine in routines if routine.targets):
-                slots[routine.targets] = evaluate(routine, slots)[: len(routine.targets)]
+                slots[list(routine.targets)] = evaluate(routine, slots)[: len(routine.targets)]
             return slots
 
         self.period = _period(program)
@@ -114,8 +114,8 @@ def _rows(column: Any, slots: list[int]) -> Any:
 
 def _period(program: Program) -> float | None:
     timings = {(float(clock.period.start[0]), float(clock.offset.start[0])) for clock in program.clocks}
-    has_steppers = program.constants["FIRST_INITIALIZER"] > len(program.clocks) + program.constants["EVENTS"]
-    if len(timings) > 1 or (timings and program.constants["STATES"]) or has_steppers:
+    has_steppers = len(program.clocks) + program.schedule.EVENTS < program.schedule.FIRST_INITIALIZER
+    if len(timings) > 1 or (timings and program.block.STATES) or has_steppers:
         raise InputError(
             f"{program.name} mixes rates: it must be continuous, or sampled at one period; analyse its parts one by one"
         )

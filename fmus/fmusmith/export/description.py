@@ -2,8 +2,8 @@
 
 import xml.etree.ElementTree as ET
 
-from fmusmith.language.variables import Enumeration, Variable, decode_text
-from fmusmith.program import Program
+from fmusmith.language.variables import Enumeration, decode_text
+from fmusmith.program import Program, StoredVariable
 from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
 from fmusmith.support.units import DEGREES, DEGREES_PER_RADIAN, base_unit
 from fmusmith.support.xml_writing import add, serialized
@@ -99,7 +99,7 @@ def _add_annotation(root: ET.Element, program: Program, backend: str) -> None:
         add(export, "Instant", valueReferences=" ".join(map(str, slots)), clocks=" ".join(map(str, clocks)))
 
 
-def _variability(variable: Variable) -> str:
+def _variability(variable: StoredVariable) -> str:
     if variable.role == "parameter":
         return "tunable" if variable.tunable else "fixed"
     return "continuous" if variable.kind == "Real" and (variable.role == "input" or variable.varies) else "discrete"
@@ -124,7 +124,7 @@ def _add_variable(
     start = decode_text(variable.start) if variable.kind == "String" else spell(variable.start[slot - variable.offset])
     is_real = variable.kind == "Real"
     unit = variable.unit_of(slot - variable.offset) if is_real else ""
-    state = slot - program.constants["FIRST_DERIVATIVE"] + program.constants["FIRST_STATE"]
+    state = slot - program.block.FIRST_DERIVATIVE + program.block.FIRST_STATE
     add(
         element,
         variable.kind,
@@ -140,7 +140,7 @@ def _add_variable(
 
 
 def _add_structure(structure: ET.Element, program: Program, indices: dict[int, int]) -> None:
-    def is_exposed(variable: Variable) -> bool:
+    def is_exposed(variable: StoredVariable) -> bool:
         return variable.output or variable.role == "derivative" or variable.storage == "continuous"
 
     flow = program.causality

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fmusmith.language.variables import Variable, decode_text
-from fmusmith.program import Program
+from fmusmith.language.variables import decode_text
+from fmusmith.program import Program, StoredVariable
 from fmusmith.support.errors import shortened
 from fmusmith.version import __version__
 
@@ -38,7 +38,7 @@ def notices(needs: list[str], licensed: list[str]) -> dict[str, bytes]:
     return files
 
 
-def _start(variable: Variable) -> str:
+def _start(variable: StoredVariable) -> str:
     if variable.initial == "calculated":
         return ""
     if variable.kind == "String":

@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from fmusmith.language.declarations import NOT_A_VALUE, Declaration, Input, Option, Output, Parameter, Quantity, State
 from fmusmith.language.model import Algorithm, Model
-from fmusmith.language.sharing import share
+from fmusmith.language.sharing import Bounds, narrowed, share
 from fmusmith.language.triggers import Trigger, triggers_of
 from fmusmith.language.variables import Enumeration, Kind, Role, Variable, numbers_of
 from fmusmith.support.errors import InputError, MisuseError, place_of, suggest
@@ -38,6 +38,7 @@ class Part:
     enumerations: dict[str, type[enum.Enum]] = field(default_factory=dict)
     parts: dict[str, "Part"] = field(default_factory=dict)
     methods: list[tuple["Part", str, Trigger]] = field(default_factory=list)
+    shared_bounds: list[Bounds] = field(default_factory=list)
 
     @property
     def is_algorithm(self) -> bool:
@@ -87,6 +88,10 @@ def flatten(model: Model, prefix: str = "", whole: Part | None = None) -> Part:
             part.methods += [(part, name, trigger) for trigger in next(filter(None, inherited), ())]
     if sum(variable.size for variable in part.all_variables() if not variable.hidden) > MOST_ELEMENTS:
         raise InputError(f"{cls.__name__} has more than {MOST_ELEMENTS} elements; give large states hidden=True")
+    if whole is None:
+        changed = narrowed(part.all_variables(), [bounds for each in part.walk() for bounds in each.shared_bounds])
+        for each in part.walk():
+            each.variables = {name: changed.get(variable, variable) for name, variable in each.variables.items()}
     return part
 
 
@@ -250,13 +255,13 @@ def _add_variable(part: Part, name: str, quantity: Quantity, settings: dict[str,
         if isinstance(python_type, type) and issubclass(python_type, enum.Enum):
             part.enumerations[name] = python_type
         variable = _declare(quantity, part.prefix + name, python_type, _shape(quantity, default, part.options))
-        _give_units(variable, quantity, part.options)
+        variable = _with_units(variable, quantity, part.options)
         if default is None:
             default = variable.enumeration.items[0][1] if variable.enumeration else 0
         if name not in settings:
-            variable.start = variable.encode(default)
+            variable = variable.starting_at(default)
         where = part.cls.__name__
-        part.variables[name] = _apply_settings(variable, name, settings)
+        part.variables[name] = _apply_settings(part, variable, name, settings)
     except MisuseError as error:
         raise InputError(f"{where}: {error}") from None
 
@@ -291,7 +296,7 @@ def _declare(quantity: Quantity, name: str, python_type: type, shape: tuple[int,
     )
 
 
-def _give_units(variable: Variable, quantity: Quantity, options: dict[str, Any]) -> None:
+def _with_units(variable: Variable, quantity: Quantity, options: dict[str, Any]) -> Variable:
     name = variable.name
     units = tuple(options[unit.name] if isinstance(unit, Option) else unit for unit in _units(quantity))
     is_by_column = isinstance(quantity.unit, tuple)
@@ -301,7 +306,6 @@ def _give_units(variable: Variable, quantity: Quantity, options: dict[str, Any])
         raise MisuseError(f"{name} has {len(units)} units; give one unit, or one for each column")
     if variable.columns and variable.shape[1:] != (len(variable.columns),):
         raise MisuseError(f"{name} names {len(variable.columns)} columns; give it size=(rows, {len(variable.columns)})")
-    variable.unit, variable.column_units = ("", units) if len(set(units)) > 1 else (units[0], ())
     # FMI gives only a visible Real a unit; on anything else it is a remark, such as "teeth".
     if variable.kind == "Real" and not variable.hidden:
         try:
@@ -309,20 +313,21 @@ def _give_units(variable: Variable, quantity: Quantity, options: dict[str, Any])
                 base_unit(unit)
         except MisuseError as error:
             raise MisuseError(f"{name}: {error}") from None
+    return replace(variable, column_units=units) if len(set(units)) > 1 else replace(variable, unit=units[0])
 
 
-def _apply_settings(variable: Variable, name: str, settings: dict[str, Any]) -> Variable:
+def _apply_settings(part: Part, variable: Variable, name: str, settings: dict[str, Any]) -> Variable:
     if isinstance(shared := settings.get(name), Variable):
-        return share(variable, shared)
+        return share(variable, shared, part.shared_bounds)
     if name in settings:
-        variable.start = variable.encode(settings[name])
+        variable = variable.starting_at(settings[name])
     if elements := [key for key in settings if key.startswith(f"{name}[")]:
         numbers = np.broadcast_to(variable.start, variable.size).copy()
         for key in elements:
             index = _flat_index(variable, key.removeprefix(name).replace(" ", ""))
             number = numbers_of(settings[key], variable.enumeration, is_array=False)
             numbers[index] = converted(number, [variable.unit_of(index)])
-        variable.start = variable.encode(numbers.reshape(variable.shape))
+        variable = variable.starting_at(numbers.reshape(variable.shape))
     return variable
 
 

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,8 +15,6 @@ from fmusmith.support.tables.stated import converted, headings_of, is_stated, st
 
 Kind = Literal["Real", "Integer", "Boolean", "Enumeration", "String"]
 Role = Literal["parameter", "input", "output", "state", "derivative", "local"]
-# given: set by the importer; computed: by equations(); held: by other methods; private: by an Algorithm alone.
-Storage = Literal["given", "computed", "held", "continuous", "private"]
 
 TEXT_BYTES = 1024
 LARGEST_INTEGER = 2**31 - 1
@@ -39,10 +37,8 @@ def number_of(member: enum.Enum) -> int:
     return int(member.value) if all(isinstance(m.value, int) for m in members) else members.index(member) + 1
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Variable:
-    """Each element takes one slot of the model's memory, and the slot's index is its value reference."""
-
     name: str
     role: Role
     kind: Kind
@@ -62,32 +58,12 @@ class Variable:
     column_units: tuple[str, ...] = ()
     # A hidden array may be huge, so one value may stand for all its elements.
     start: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
-    storage: Storage = "given"
-    initial: Literal["exact", "approx", "calculated"] = "exact"
-    varies: bool = False
-    group: int = 0
-    offset: int = -1
     # The variable that this one is computed from, if no method defines it.
     source: "Variable | None" = None
 
     @property
     def size(self) -> int:
         return TEXT_BYTES if self.kind == "String" else math.prod(self.shape)
-
-    @property
-    def slots(self) -> range:
-        """A private array is packed in its own type; everything else is stored as doubles."""
-        width = np.dtype(DTYPES[self.kind]).itemsize if self.storage == "private" else 8
-        return range(self.offset, self.offset + -(-self.size * width // 8))
-
-    @property
-    def settable(self) -> bool:
-        return self.storage == "given" or (self.role == "state" and self.initial != "calculated")
-
-    @property
-    def is_assignable(self) -> bool:
-        """By a method of the Algorithm that declares it."""
-        return self.role in ("state", "output") and self.storage != "computed"
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -102,6 +78,9 @@ class Variable:
         indices = (",".join(str(i + 1) for i in index) for index in np.ndindex(self.shape))
         names = [f"{self.name}[{index}]" if index else self.name for index in indices]
         return [f"der({name})" for name in names] if self.role == "derivative" else names
+
+    def starting_at(self, value: Any) -> "Variable":
+        return replace(self, start=self.encode(value))
 
     def encode(self, value: Any) -> NDArray[np.float64]:
         """The slots' contents for a value that a user gave, checked against type, shape and bounds."""

@@ -8,7 +8,7 @@ from itertools import groupby
 from fmusmith.native import literals
 from fmusmith.native.expressions import Writer
 from fmusmith.native.graph import Graph
-from fmusmith.program import AlgorithmMethod, Program, Routine, TracedMethod
+from fmusmith.program import AlgorithmMethod, Program, Routine, RoutineName, TracedMethod
 from fmusmith.stepping.constants import HEAVY_OUTPUTS
 from fmusmith.support.errors import place_of
 
@@ -44,12 +44,13 @@ class Functions:
         self.kept: list[int] = []
         self.pose_reads_modes = False
         at_trial = "Memory *m, double time, double *x"
-        for name in ("derivatives", "conditions", "cells", "jacobian"):
-            lines = self.calls(name, AT_TRIAL, cold=name == "cells") if name in program.routines else []
+        plain: tuple[RoutineName, ...] = ("derivatives", "conditions", "cells", "jacobian")
+        for name in plain:
+            lines = self.calls_if_any(name, AT_TRIAL, cold=name == "cells")
             self.define(f"void stepper_{name}({at_trial}, double *out)", lines)
         self.define(
             f"void stepper_edge_rates({at_trial}, double *rates, double *out)",
-            self.calls("edge_rates", AT_TRIAL, "rates", cold=True),
+            self.calls_if_any("edge_rates", AT_TRIAL, "rates", cold=True),
         )
         self.define(
             f"int64_t stepper_checked_derivatives({at_trial}, double *out, double *gaps)", self.checked_derivatives()
@@ -59,9 +60,9 @@ class Functions:
             for group, routine in program.groups.items()
             for call in self.calls(
                 f"outputs_{group}",
+                routine,
                 AT_PRESENT,
                 KEPT_AT_PRESENT if self.kept and group == HEAVY_OUTPUTS else "NULL",
-                routine=routine,
             )
         ]
         self.define("void stepper_compute(Memory *m, int64_t group)", ["double *out = m->values;", *groups])
@@ -70,10 +71,11 @@ class Functions:
             "int64_t stepper_call(Memory *m, int64_t method, double step)",
             ["switch (method) {", *cases, "}", "return 0;"],
         )
-        for name in ("tangent", "start_tangent"):
-            lines = self.calls(name, AT_PRESENT, "seed", cold=True) if name in program.routines else []
+        tangents: tuple[RoutineName, ...] = ("tangent", "start_tangent")
+        for name in tangents:
+            lines = self.calls_if_any(name, AT_PRESENT, "seed", cold=True)
             self.define(f"void push_{name}(Memory *m, const double *seed, double *out)", lines)
-        checks = self.calls("parameter_failure", AT_PRESENT)
+        checks = self.calls_if_any("parameter_failure", AT_PRESENT)
         lines = self.writer.hoisted_statements()
         self.define(f"{_seldom(lines)}void hoist(const double *__restrict v, double *__restrict fixed)", lines)
         self.define(
@@ -96,11 +98,12 @@ class Functions:
     def define(self, signature: str, lines: Iterable[str]) -> None:
         self.definitions.append(_function(signature, lines))
 
-    def calls(
-        self, name: str, point: str, extra: str = "NULL", *, routine: Routine | None = None, cold: bool = False
-    ) -> list[str]:
+    def calls_if_any(self, name: RoutineName, point: str, extra: str = "NULL", *, cold: bool = False) -> list[str]:
+        routine = self.program.routines.get(name)
+        return self.calls(name, routine, point, extra, cold=cold) if routine else []
+
+    def calls(self, name: str, routine: Routine, point: str, extra: str = "NULL", *, cold: bool = False) -> list[str]:
         """Defines the routine, and gives the statements that run it into `out`."""
-        routine = routine or self.program.routines[name]
         results = list(zip(self.graph.add(routine.function, "extra[{}]"), routine.targets or range(sys.maxsize)))
         pieces = [list(piece) for _, piece in groupby(enumerate(results), lambda r: r[0] // RESULTS_PER_FUNCTION)]
         write = partial(self.writer.statements, kept=self.kept if extra == KEPT_AT_PRESENT else [])
@@ -124,8 +127,8 @@ class Functions:
             return ["stepper_derivatives(m, time, x, out);", "return 0;"]
         results = self.graph.add(self.program.routines["checked_derivatives"].function, "")
         costly = self.program.groups.get(HEAVY_OUTPUTS)
-        constants = self.program.constants
-        modes = {f"v[{constants['FIRST_MODE'] + index}]" for index in range(constants["MODE_SLOTS"])}
+        switches = self.program.switches
+        modes = {f"v[{switches.FIRST_MODE + index}]" for index in range(switches.MODE_SLOTS)}
         wanted = results + (self.graph.add(costly.function, "") if costly else [])
         self.kept = self.graph.worth_keeping(results, wanted, modes)
         self.pose_reads_modes = any(self.graph.nodes[node][1] in modes for node in self.graph.demand(self.kept)[0])
@@ -135,7 +138,7 @@ class Functions:
             "const double *kept_at(Memory *m, double time, const double *x)",
             [f"if (takes_new_pose((State *)m, x)) model_pose({AT_TRIAL}, KEPT(m));", "return KEPT(m);"],
         )
-        destinations = [*_outs(constants["STATES"]), *(f"gaps[{i}]" for i in range(constants["GAPS"]))]
+        destinations = [*_outs(self.program.block.STATES), *(f"gaps[{i}]" for i in range(switches.GAPS))]
         lines = self.writer.statements(results, [*destinations, "const double failure"], kept=self.kept)
         self.define(
             f"int64_t model_checked({ARGUMENTS}, double *__restrict gaps)", [*lines, "return (int64_t)failure;"]

@@ -1,16 +1,18 @@
 """The one C file of a native FMU: the runtime around the stepper, the model's functions and its tables."""
 
-import sys
 from pathlib import Path
+from string import Formatter
 
 import numpy as np
 
-from fmusmith.language.variables import LARGEST_INTEGER, TEXT_BYTES, Variable
 from fmusmith.native import literals
 from fmusmith.native.functions import Functions
 from fmusmith.native.translate import translate
-from fmusmith.program import Program
-from fmusmith.stepping.failures import DIVERGED
+from fmusmith.program import Program, StoredVariable
+from fmusmith.stepping.calls import Calls
+from fmusmith.stepping.constants import INITIALIZING, TYPE_NAMES
+from fmusmith.stepping.failures import DIVERGED, RAISED
+from fmusmith.stepping.refusals import REFUSALS
 
 RUNTIME = Path(__file__).with_name("runtime")
 
@@ -22,14 +24,13 @@ def c_source(program: Program, guid: str) -> str:
         f"#if !defined(FMI2_OVERRIDE_FUNCTION_PREFIX) && !defined(DISABLE_PREFIX) && !defined(FMI2_FUNCTION_PREFIX)\n"
         f"#define FMI2_FUNCTION_PREFIX {program.name}_\n#endif",
         _runtime("prelude.c"),
-        translate(program.constants),
+        translate(Calls, program.constants),
         _tables(program, guid, functions),
         _runtime("instance.c"),
-        *[_runtime("arena.c")] * bool(program.algorithms),
+        _runtime("arena.c") if program.algorithms else "",
         *functions.definitions,
-        _runtime("lifecycle.c"),
-        _runtime("variables.c"),
-        _runtime("states.c"),
+        _runtime("services.c"),
+        _runtime("fmi2.c"),
     ]
     return "\n\n".join(parts)
 
@@ -40,55 +41,47 @@ def _runtime(name: str) -> str:
 
 def _tables(program: Program, guid: str, functions: Functions) -> str:
     visible = program.visible
-    rows = {variable: row for row, variable in enumerate(visible, 1)}
-    references = max(program.owners, default=0) + 1
     defines = {
         "GUID": literals.text(guid),
-        "REFERENCES": references,
         "FIXED_VALUES": max(len(functions.writer.hoisted), 1),
         "KEPT_VALUES": max(len(functions.kept), 1),
         "POSE_READS_MODES": int(functions.pose_reads_modes),
-        "TEXT_BYTES": TEXT_BYTES,
         "CHECKSUM_SLOT": program.checksum_slot,
         "TEXTS": max(sum(variable.kind == "String" for variable in visible), 1),
         "DIVERGED": DIVERGED,
+        "RAISED": f"({RAISED})",
+        "INITIALIZING": INITIALIZING,
+        **{name.upper(): code for code, name in enumerate(TYPE_NAMES) if name},
+        "REFUSAL_CASES": " \\\n    ".join(_case(code, message) for code, message in enumerate(REFUSALS) if message),
         "HAS_ALGORITHM": int(bool(program.algorithms)),
     }
-    members = [
-        literals.table(f"int MEMBERS_{row}", (str(value) for _, value in variable.enumeration.items))
-        for variable, row in rows.items()
-        if variable.enumeration
-    ]
     words = program.defaults().view(np.uint64)
     starts = np.flatnonzero(np.r_[words[:1] != 0, words[1:] != words[:-1]])
     runs = [(start, end - start, words[start]) for start, end in zip(starts, [*starts[1:], len(words)]) if words[start]]
-    owners = (str(rows[program.owners[slot]]) if slot in program.owners else "0" for slot in range(references))
     texts = {variable: index for index, variable in enumerate(v for v in visible if v.kind == "String")}
-    variables = ["{0}", *(_variable(variable, row, texts.get(variable, 0)) for variable, row in rows.items())]
+    variables = ["{0}", *(_variable(variable, texts.get(variable, 0)) for variable in visible)]
     return "\n".join(
         [
             *(f"#define {name} {value}" for name, value in defines.items()),
-            *members,
             literals.table("Variable VARIABLES", variables, per_line=True),
-            literals.table("unsigned OWNERS", owners),
-            literals.table("Run DEFAULTS", (f"{{{a}, {n}, {int(bits):#x}u}}" for a, n, bits in runs), per_line=True),
+            literals.table("char *const TYPE_NAMES", map(literals.text, TYPE_NAMES)),
+            literals.table(
+                "Stretch DEFAULTS", (f"{{{a}, {n}, {int(bits):#x}u}}" for a, n, bits in runs), per_line=True
+            ),
             literals.table("char *const MESSAGES", map(literals.text, program.messages), per_line=True),
         ]
     )
 
 
-def _variable(variable: Variable, row: int, text_index: int) -> str:
-    widest = sys.float_info.max if variable.kind == "Real" else LARGEST_INTEGER + 1.0
-    changes_while_stepping = variable.role == "input" or variable.tunable
+def _variable(variable: StoredVariable, text_index: int) -> str:
     shape = literals.text("".join(f"{length}," for length in variable.shape))
-    fields = [
-        "INTEGER" if variable.enumeration else variable.kind.upper(),
-        "0" if not variable.settable else "BEFORE_START | STEPPING" if changes_while_stepping else "BEFORE_START",
-        {"parameter": "PARAMETER", "input": "INPUT", "derivative": "RATE"}.get(variable.role, "RESULT"),
-        str(variable.group),
-        literals.number(float(-widest if variable.min is None else variable.min)),
-        literals.number(float(widest if variable.max is None else variable.max)),
-        f"MEMBERS_{row}, {len(variable.enumeration.items)}" if variable.enumeration else "NULL, 0",
-        f"{variable.offset}, {text_index}, {literals.text(variable.name)}, {shape}",
-    ]
-    return f"{{{', '.join(fields)}}}"
+    is_derivative = int(variable.role == "derivative")
+    return f"{{{variable.offset}, {text_index}, {is_derivative}, {literals.text(variable.name)}, {shape}}}"
+
+
+def _case(code: int, message: str) -> str:
+    """Of the switch in `report`, which has a local for each of the message's fields."""
+    pieces = list(Formatter().parse(message))
+    printf = "".join(text + (f"%{form or 's'}" if field else "") for text, field, form, _ in pieces)
+    arguments = [literals.text(printf), *(field for _, field, _, _ in pieces if field)]
+    return f"case {code}: complain(self, {', '.join(arguments)}); break;"

@@ -1,19 +1,22 @@
-"""Translates the stepper from Python to C.
+"""Translates a stepping class from Python to C.
 
 The subset: annotated methods and fields; locals that keep one type (float, or int for integers and Booleans); `if`,
 `while`, `for` over `range`; arithmetic and comparisons; abs, min, max; and three element-wise forms over whole arrays:
 `array[:] = expression`, `name = largest(expression)` and `name = count(condition)`. In those, `minimum` and `maximum`
-pass on a NaN only if it comes first. Abstract methods are left for the model's code to define.
+pass on a NaN only if it comes first. `and` and `or` give a Boolean, and `%` is for integers that are not negative.
+Abstract methods are left for the model's code to define.
 """
 
 import ast
 import inspect
 import textwrap
+from collections.abc import Iterable
 from typing import Any, get_type_hints
 
 from fmusmith.native import literals
-from fmusmith.stepping.fields import Array, fields, type_of
-from fmusmith.stepping.stepper import Stepper
+from fmusmith.stepping.constants import Indices, Reals
+from fmusmith.stepping.fields import Array, Fields, by_name, fields, type_of
+from fmusmith.support.errors import place
 
 C_TYPES: dict[Any, str] = {float: "double", int: "int64_t", bool: "int64_t", type(None): "void"}
 OPERATORS = {
@@ -36,38 +39,43 @@ OPERATORS = {
     ast.USub: "-",
 }
 Typed = tuple[str, Any]
-_HINTS = get_type_hints(Stepper)
 
 
-def translate(constants: dict[str, Any]) -> str:
+class UntranslatableError(Exception):
+    """A line of a stepping class is outside the subset."""
+
+
+def translate(cls: type[Fields], tables: Iterable[Any]) -> str:
     """The constants, the `Memory` struct, and a function `stepper_NAME` for each method."""
-    lines = []
+    lines, constants, hints = [], by_name(tables), get_type_hints(cls)
     for name, value in constants.items():
-        if isinstance(value, list):
-            element = "double" if _HINTS[name] == list[float] else "int"
+        if isinstance(value, tuple):
+            element = "double" if hints[name] == Reals else "int"
             lines.append(literals.table(f"{element} {name}", map(literals.number, value)))
         else:
             lines.append(f"#define {name} {literals.number(value)}")
     lines.append("\ntypedef struct {")
-    for name, kind in fields().items():
+    for name, kind in fields(cls).items():
         if not isinstance(kind, Array):
             lines.append(f"    {C_TYPES[kind]} {name};")
         elif not kind.within:
             lines.append(f"    double {name}[{max(constants[kind.length], 1)}];")
     lines.append("} Memory;\n")
-    methods = [_Method(f) for _, f in inspect.getmembers(Stepper, inspect.isfunction)]
+    functions = inspect.getmembers(cls, inspect.isfunction)
+    methods = [_Method(cls, hints, f) for name, f in functions if not hasattr(Fields, name)]
     lines += [f"{method.signature};" for method in methods]
     return "\n".join(lines + [method.definition() for method in methods if not method.is_abstract])
 
 
 class _Method:
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    def __init__(self, cls: type, hints: dict[str, Any], function: Any) -> None:
+        self.cls, self.hints, self.function = cls, hints, function
         self.is_abstract = getattr(function, "__isabstractmethod__", False)
         self.arguments = {name: type_of(hint) for name, hint in get_type_hints(function, include_extras=True).items()}
         returned = C_TYPES[self.arguments.pop("return")]
         declared = [f"double *{n}" if isinstance(k, Array) else f"{C_TYPES[k]} {n}" for n, k in self.arguments.items()]
-        self.signature = f"static {returned} stepper_{function.__name__}({', '.join(['Memory *m', *declared])})"
+        storage = f"static {getattr(function, 'c_specifier', '')}".strip()
+        self.signature = f"{storage} {returned} stepper_{function.__name__}({', '.join(['Memory *m', *declared])})"
         self.locals: dict[str, type] = {}
         # Inside an element-wise form: the lengths of the arrays met, each of which stands for its element i_.
         self.lengths: list[str] | None = None
@@ -84,7 +92,7 @@ class _Method:
 
     def statement(self, node: ast.stmt) -> str:
         match node:
-            case ast.Assign([ast.Subscript(array, ast.Slice())], value):
+            case ast.Assign([ast.Subscript(array, ast.Slice(None, None, None))], value):
                 loop, (target, source) = self.elementwise(array, value)
                 return f"{loop} {target} = {source};"
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("largest"), [value])):
@@ -98,16 +106,18 @@ class _Method:
             case ast.Assign([destination], value):
                 source, kind = self.expression(value)
                 if isinstance(destination, ast.Name) and destination.id not in self.arguments:
-                    assert C_TYPES[self.locals.setdefault(destination.id, kind)] == C_TYPES[kind], ast.unparse(node)
+                    self.locals.setdefault(destination.id, kind)
+                self.check_fits(node, destination, kind)
                 return f"{self.code(destination)} = {source};"
             case ast.AugAssign(destination, operator, value):
+                self.check_fits(node, destination, self.expression(ast.BinOp(destination, operator, value))[1])
                 return f"{self.code(destination)} {OPERATORS[type(operator)]}= {self.code(value)};"
             case ast.If(test, body, otherwise):
                 alternative = f" else {{\n{self.block(otherwise)}}}" if otherwise else ""
                 return f"if ({self.code(test)}) {{\n{self.block(body)}}}{alternative}"
             case ast.While(test, body, []):
                 return f"while ({self.code(test)}) {{\n{self.block(body)}}}"
-            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), bounds), body, []):
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), bounds), body, []) if len(bounds) <= 2:
                 self.locals[name] = int
                 first, end = ["0", *map(self.code, bounds)][-2:]
                 return f"for ({name} = {first}; {name} < {end}; {name}++) {{\n{self.block(body)}}}"
@@ -117,13 +127,24 @@ class _Method:
                 return f"{ast.unparse(node)};"
             case ast.Expr(value):
                 return f"{self.code(value)};"
-        raise NotImplementedError(ast.unparse(node))
+        raise self.refusal(node, "is outside the subset")
+
+    def refusal(self, node: ast.AST, cause: str) -> UntranslatableError:
+        code = self.function.__code__
+        where = place(code.co_filename, code.co_firstlineno + getattr(node, "lineno", 1) - 1)
+        return UntranslatableError(f"{where}: `{ast.unparse(node).splitlines()[0]}` {cause}")
+
+    def check_fits(self, node: ast.stmt, destination: ast.expr, kind: Any) -> None:
+        if kind is float and self.expression(destination)[1] is not float:
+            raise self.refusal(node, "puts a float into an integer, which C would cut off")
 
     def elementwise(self, *nodes: ast.expr) -> tuple[str, list[str]]:
         self.lengths = []
         codes = [self.code(node) for node in nodes]
-        (length,), self.lengths = set(self.lengths), None
-        return f"for (int64_t i_ = 0; i_ < {length}; i_++)", codes
+        lengths, self.lengths = set(self.lengths), None
+        if len(lengths) != 1:
+            raise self.refusal(nodes[-1], "needs arrays of one length")
+        return f"for (int64_t i_ = 0; i_ < {lengths.pop()}; i_++)", codes
 
     def code(self, node: ast.expr) -> str:
         return self.expression(node)[0]
@@ -140,33 +161,39 @@ class _Method:
                 return self.attribute(name)
             case ast.Subscript(array, index):
                 code, kind = self.expression(array)
-                return f"{code}[{self.code(index)}]", int if kind == list[int] else float
+                return f"{code}[{self.code(index)}]", int if kind == Indices else float
             case ast.BinOp(left, ast.Pow(), ast.Constant(0.5)):
                 return f"sqrt({self.code(left)})", float
             case ast.BinOp(left, ast.Pow(), right):
                 return f"pow({self.code(left)}, {self.code(right)})", float
-            case ast.BinOp(left, operator, right):
+            case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
                 (a, a_kind), (b, b_kind) = self.expression(left), self.expression(right)
                 if isinstance(operator, ast.Div) and a_kind is not float:
                     a, a_kind = f"(double){a}", float
                 return f"({a} {OPERATORS[type(operator)]} {b})", float if float in (a_kind, b_kind) else int
-            case ast.UnaryOp(unary, operand):
+            case ast.UnaryOp(unary, operand) if type(unary) in OPERATORS:
                 code, kind = self.expression(operand)
-                return f"({OPERATORS[type(unary)]}{code})", kind
+                return f"({OPERATORS[type(unary)]}{code})", bool if isinstance(unary, ast.Not) else kind
             case ast.BoolOp(joint, values):
                 return f"({f' {OPERATORS[type(joint)]} '.join(map(self.code, values))})", bool
-            case ast.Compare(left, comparisons, rights):
+            case ast.Compare(left, comparisons, rights) if all(type(op) in OPERATORS for op in comparisons):
                 terms = [self.code(term) for term in (left, *rights)]
                 pairs = (f"{a} {OPERATORS[type(op)]} {b}" for a, op, b in zip(terms, comparisons, terms[1:]))
                 return f"({' && '.join(pairs)})", bool
             case ast.IfExp(test, if_true, if_false):
-                code, kind = self.expression(if_true)
-                return f"({self.code(test)} ? {code} : {self.code(if_false)})", kind
-            case ast.Call(ast.Attribute(ast.Name("self"), name), arguments):
-                returned = get_type_hints(getattr(Stepper, name))["return"]
+                (a, a_kind), (b, b_kind) = self.expression(if_true), self.expression(if_false)
+                return f"({self.code(test)} ? {a} : {b})", float if b_kind is float else a_kind
+            case ast.Call(ast.Attribute(ast.Name("self"), name), arguments, []):
+                returned = get_type_hints(getattr(self.cls, name))["return"]
                 return f"stepper_{name}({', '.join(['m', *map(self.code, arguments)])})", returned
-            case ast.Call(ast.Name("float" | "bool"), [argument]):
-                return self.expression(argument)
+            case ast.Call(ast.Name("float"), [argument]):
+                code, kind = self.expression(argument)
+                return code if kind is float else f"((double){code})", float
+            case ast.Call(ast.Name("bool"), [argument]):
+                code, kind = self.expression(argument)
+                return code if kind is bool else f"({code} != 0)", bool
+            case ast.Call(ast.Name("same_bits"), [left, right]):
+                return f"same_bits({self.code(left)}, {self.code(right)})", bool
             case ast.Call(ast.Name("minimum" | "maximum" as name), arguments):
                 return self.expression(ast.Call(ast.Name(name[:3]), arguments, []))
             case ast.Call(ast.Name("abs"), [argument]):
@@ -174,12 +201,12 @@ class _Method:
             case ast.Call(ast.Name("min" | "max" as name), [*others, last]) if others:
                 rest = others[0] if len(others) == 1 else ast.Call(ast.Name(name), others, [])
                 return f"{'lesser' if name == 'min' else 'greater'}({self.code(rest)}, {self.code(last)})", float
-        raise NotImplementedError(ast.unparse(node))
+        raise self.refusal(node, "is outside the subset")
 
     def attribute(self, name: str) -> Typed:
         if name.isupper():
-            return name, _HINTS[name]
-        kind = fields()[name]
+            return name, self.hints[name]
+        kind = fields(self.cls)[name]
         if isinstance(kind, Array) and kind.within:
             return self.element(f"(m->{kind.within} + {kind.offset or 0})", kind)
         return self.element(f"m->{name}", kind)

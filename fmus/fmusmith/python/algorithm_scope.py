@@ -9,9 +9,9 @@ import numpy as np
 
 from fmusmith.language.model import bind, undeclared
 from fmusmith.language.reach import reach
-from fmusmith.language.variables import DTYPES, Variable, decode_text, number_of, numbers_of, shape_words
-from fmusmith.program import AlgorithmPart
-from fmusmith.stepping.memory import Numbers
+from fmusmith.language.variables import DTYPES, decode_text, number_of, numbers_of, shape_words
+from fmusmith.program import AlgorithmPart, StoredVariable
+from fmusmith.stepping.subset import Numbers
 from fmusmith.support.errors import MisuseError, SimulationError, explain, is_users, place_of
 
 
@@ -28,7 +28,7 @@ class _WholeDivision:
             raise ZeroDivisionError("integer division by zero")
 
 
-def _check_whole(variable: Variable, value: Any) -> None:
+def _check_whole(variable: StoredVariable, value: Any) -> None:
     numbers = np.asarray(value)
     if numbers.dtype.kind != "f":
         return
@@ -41,7 +41,7 @@ def _check_whole(variable: Variable, value: Any) -> None:
 class _WholeArray(np.ndarray[Any, Any]):
     """The array of a variable that is not real. NumPy would truncate what is stored in it, or in a view of it."""
 
-    variable: Variable | None = None
+    variable: StoredVariable | None = None
 
     def _check(self, value: Any) -> None:
         if variable := self.variable or getattr(self.base, "variable", None):
@@ -100,7 +100,7 @@ class AlgorithmScope:
             if (variable := self.part.variables.get(name)) and variable.is_assignable:
                 self._slots(variable)[:] = number_of(value) if isinstance(value, enum.Enum) else np.ravel(value)
 
-    def _slots(self, variable: Variable) -> Any:
+    def _slots(self, variable: StoredVariable) -> Any:
         slots = self.block[variable.slots.start : variable.slots.stop]
         return slots.view(DTYPES[variable.kind])[: variable.size] if variable.storage == "private" else slots
 

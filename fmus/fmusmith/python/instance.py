@@ -1,17 +1,15 @@
 """A program, run by the interpreter."""
 
-import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from fmusmith.program import AlgorithmMethod, Program, Routine
 from fmusmith.python.algorithm_scope import AlgorithmScope
-from fmusmith.stepping.failures import DIVERGED
-from fmusmith.stepping.fields import Array, fields
-from fmusmith.stepping.memory import Numbers
-from fmusmith.stepping.stepper import Stepper
+from fmusmith.stepping.calls import Calls
+from fmusmith.stepping.failures import DIVERGED, RAISED
+from fmusmith.stepping.subset import Numbers
 from fmusmith.support.errors import FmusmithError, SimulationError
 
 
@@ -34,21 +32,17 @@ class _Evaluator:
         return self.out
 
 
-class Instance(Stepper):
-    """The model's side of the stepper."""
+class Instance(Calls):
+    """The model's side of the stepping classes."""
+
+    # Whether an `initialize` has run, and so may have opened something.
+    needs_terminate: bool
 
     def __init__(self, program: Program, log: Callable[[str], None]) -> None:
+        super().__init__(*program.constants)
         self.program = program
         self.send_log = log
-        vars(self).update(program.constants)
-        self.own_fields = []
-        for name, kind in fields().items():
-            if isinstance(kind, Array) and kind.within:
-                stretch = getattr(self, kind.within)[program.constants[kind.offset] if kind.offset else 0 :]
-                setattr(self, name, stretch[: program.constants[kind.length]])
-            else:
-                setattr(self, name, np.zeros(program.constants[kind.length]) if isinstance(kind, Array) else kind())
-                self.own_fields.append(name)
+        self.raised = FmusmithError()
         self.values[:] = program.defaults()
         self.routines = {name: _Evaluator(routine, self.values) for name, routine in program.routines.items()}
         self.groups = {group: _Evaluator(routine, self.values) for group, routine in program.groups.items()}
@@ -58,7 +52,7 @@ class Instance(Stepper):
             if not isinstance(method, AlgorithmMethod)
         }
         self.scopes = {m.part: AlgorithmScope(m.part, self.values, self.log) for m in program.algorithms}
-        self.set_up(0.0, 0.0)
+        self.instantiate()
 
     def derivatives(self, time: float, x: Numbers, out: Numbers) -> None:
         out[:] = self.routines["derivatives"](time, x)
@@ -87,7 +81,7 @@ class Instance(Stepper):
         return int(self.routines["parameter_failure"](self.time, self.x)[0])
 
     def reset_private(self) -> None:
-        private = slice(self.program.constants["FIRST_PRIVATE"], self.program.constants["FIRST_START"])
+        private = slice(self.FIRST_PRIVATE, self.FIRST_START)
         self.values[private] = self.program.defaults()[private]
 
     def compute(self, group: int) -> None:
@@ -100,7 +94,11 @@ class Instance(Stepper):
                 if called.groups & group:
                     self.refresh(group)
             arguments = [step] if called.takes_step else []
-            self.scopes[called.part].run(called.name, self.time, *arguments)
+            try:
+                self.scopes[called.part].run(called.name, self.time, *arguments)
+            except FmusmithError as error:
+                self.raised = error
+                return RAISED
             return 0
         evaluator = self.traced[method]
         assigned, (failure, *logged) = np.split(evaluator(self.time, self.x, step), [len(evaluator.targets)])
@@ -114,14 +112,24 @@ class Instance(Stepper):
     def log(self, text: str, numbers: Any) -> None:
         self.send_log(" ".join([f"t = {self.time:.9g} s: {text}", *(f"{number:.9g}" for number in numbers)]))
 
+    def initialize(self) -> bool:
+        """Whatever an earlier, provisional `initialize` opened is closed first."""
+        if self.needs_terminate:
+            self.needs_terminate = False
+            if not self.terminate():
+                return False
+        self.needs_terminate = super().initialize()
+        return self.needs_terminate
+
     def checked(self, action: Callable[..., bool], *arguments: float) -> None:
         """Runs one of the stepper's methods, and raises its failure."""
-        try:
-            with np.errstate(all="ignore"):
-                if action(*arguments):
-                    return
-        except FmusmithError as error:
-            raise SimulationError(f"t = {self.time:.9g} s: {error}") from error.__cause__
+        with np.errstate(all="ignore"):
+            if not action(*arguments):
+                self.raise_failure()
+
+    def raise_failure(self) -> NoReturn:
+        if self.failure == RAISED:
+            raise SimulationError(f"t = {self.time:.9g} s: {self.raised}") from self.raised.__cause__
         subject = f"{self.program.names.get(self.culprit - 1, 'a hidden state')} " if self.failure == DIVERGED else ""
         raise SimulationError(f"t = {self.time:.9g} s: {subject}{self.program.messages[self.failure]}")
 
@@ -132,13 +140,3 @@ class Instance(Stepper):
             self.refresh(stale & -stale)
             stale &= stale - 1
         return np.array(self.values[slots])
-
-    def save(self) -> dict[str, Any]:
-        return {name: copy.copy(getattr(self, name)) for name in self.own_fields}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        for name in self.own_fields:
-            if isinstance(getattr(self, name), np.ndarray):
-                getattr(self, name)[:] = saved[name]
-            else:
-                setattr(self, name, saved[name])

@@ -1,7 +1,9 @@
 """How large an error a stride may make in each state. Nothing here depends on a state's unit."""
 
+from fmusmith.stepping.constants import Scales
 from fmusmith.stepping.events import Events
-from fmusmith.stepping.memory import Gaps, States, count, largest, maximum, minimum
+from fmusmith.stepping.memory import Gaps
+from fmusmith.stepping.subset import States, count, largest, maximum, minimum
 
 # Each stride is held to this share of the tolerance, since the errors of many strides add up.
 LOCAL_SHARE = 0.1
@@ -18,13 +20,7 @@ SMALLEST_SIZE = 1e-50
 LARGEST_TURN = 2.0
 
 
-class Accuracy(Events):
-    NOMINAL: list[float]
-    # Pairs of states of which the follower's derivative has their difference, as along a chain of masses.
-    LINKS: int
-    LEADER: list[int]
-    FOLLOWER: list[int]
-
+class Accuracy(Events, Scales):
     # What an attempt leaves: the state at the end of the stride, its slope, its gaps, its error, a failed
     # requirement, whether the cheap method was enough, and whether the error mattered at all.
     trial: States

@@ -6,7 +6,7 @@ within the tolerance, and is right on average.
 """
 
 from fmusmith.stepping.crossings import Crossings
-from fmusmith.stepping.memory import States, count, largest, maximum
+from fmusmith.stepping.subset import States, count, largest, maximum
 
 # Progress is looked at after this many attempts, of which this share must have been setbacks: rejected, or
 # too short to move any state by much more than its allowed error.

@@ -1,7 +1,8 @@
 """Finds where a stride first crosses the edge of a switch, an event or a requirement."""
 
-from fmusmith.stepping.memory import Gaps, States, count, maximum
+from fmusmith.stepping.memory import Gaps
 from fmusmith.stepping.rounding import Rounding
+from fmusmith.stepping.subset import States, count, maximum
 
 # Where inside a stride the gaps are probed, and over how much of it their slopes are taken. Both are irrational, so
 # that no round period hides from them.

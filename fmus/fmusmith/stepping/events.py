@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
+from fmusmith.stepping.constants import Schedule
 from fmusmith.stepping.failures import FIRST_CLOCK_FAILURE
-from fmusmith.stepping.memory import Numbers, States
 from fmusmith.stepping.outputs import Outputs
+from fmusmith.stepping.subset import Numbers, States
 
 PerEvent: TypeAlias = Annotated[Numbers, "EVENTS"]
 
@@ -14,11 +15,7 @@ ZENO_SHARE = 1e-5
 MOST_HURRIED = 100
 
 
-class Events(Outputs):
-    CLOCKS: int
-    EVENTS: int
-    FIRES_AT_START: list[int]
-
+class Events(Outputs, Schedule):
     holds: PerEvent
     still_holds: PerEvent
     x_at_event: States

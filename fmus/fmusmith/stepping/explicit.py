@@ -1,7 +1,7 @@
 """Explicit Runge-Kutta: Dormand and Prince's 5(4) pair, and Bogacki and Shampine's 3(2) for short steps."""
 
 from fmusmith.stepping.accuracy import EASY, Accuracy
-from fmusmith.stepping.memory import States, largest
+from fmusmith.stepping.subset import States, largest
 
 # The cheap pair is tried only on strides that the other found easy, and must itself be this far within bounds.
 SHORT_PAIR_SHARE = 0.2

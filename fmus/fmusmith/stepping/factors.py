@@ -2,18 +2,14 @@
 
 from typing import Annotated, TypeAlias
 
-from fmusmith.stepping.memory import Memory, Numbers
+from fmusmith.stepping.constants import FactorPattern
+from fmusmith.stepping.memory import Memory
+from fmusmith.stepping.subset import Numbers
 
 Unknowns: TypeAlias = Annotated[Numbers, "ROWS"]
 
 
-class Factors(Memory):
-    # The unknown of each row, counted within its own system.
-    ORDER: list[int]
-    ROW_START: list[int]
-    COLUMN: list[int]
-    DIAGONAL: list[int]
-
+class Factors(Memory, FactorPattern):
     factors: Annotated[Numbers, "CELLS"]
     work: Unknowns
 

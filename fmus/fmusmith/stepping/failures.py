@@ -8,6 +8,8 @@ MESSAGES = (
     "or for a motion far faster than the step and shorten the step",
 )
 DIVERGED, STIFF, STALLED = 1, 2, 3
+# A method of an Algorithm has raised an exception, whose text the back end keeps.
+RAISED = -1
 
 # These follow: one for each clock, then one for each event.
 FIRST_CLOCK_FAILURE = len(MESSAGES)

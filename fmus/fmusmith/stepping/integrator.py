@@ -2,7 +2,7 @@
 
 from fmusmith.stepping.creeping import WINDOW, Creeping
 from fmusmith.stepping.failures import DIVERGED, STALLED, STIFF
-from fmusmith.stepping.memory import largest
+from fmusmith.stepping.subset import largest
 
 FIRST_STRIDE = 1e-3
 # Progress is reviewed after this many strides of one step, and is hopeless if the step needs the second number.
@@ -22,11 +22,6 @@ CROSSINGS_AT_ONCE = 8.0
 
 
 class Integrator(Creeping):
-    MAX_STRIDE: float
-    HAS_EXPLICIT: int
-    # Of a stiff stride, in explicit ones.
-    STIFF_COST: float
-
     looks_stiff: bool
     stride: float
     # The length that ends the next stride just past a crossing, and the longest that the gaps have lately allowed.

@@ -1,38 +1,18 @@
 """The block of memory, and the model's own functions, which each back end supplies."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from fmusmith.stepping.constants import Block, SwitchTables
+from fmusmith.stepping.fields import Fields
+from fmusmith.stepping.subset import Numbers, States
 
-# An annotation names the constant that holds an array's length.
-Numbers: TypeAlias = NDArray[np.float64]
-States: TypeAlias = Annotated[Numbers, "STATES"]
 # For each relation, how far it is from switching: the left side of a comparison less its right side.
 # The angles of the sines and cosines follow.
 Gaps: TypeAlias = Annotated[Numbers, "GAPS"]
 
-maximum, minimum = np.maximum, np.minimum
 
-
-def largest(values: Numbers) -> float:
-    """The greatest magnitude, of those that are not NaN."""
-    return float(np.fmax.reduce(np.abs(values), initial=0.0))
-
-
-def count(conditions: NDArray[np.bool_]) -> int:
-    return int(np.count_nonzero(conditions))
-
-
-class Memory(ABC):
-    """Attributes in capitals are constants of the program. The others start at zero, and are the saved state."""
-
-    STATES: int
-    FIRST_STATE: int
-    RELATIONS: int
-    GAPS: int
-
+class Memory(Fields, Block, SwitchTables):
     values: Annotated[Numbers, "SLOTS"]
     x: Annotated[Numbers, "STATES", "values", "FIRST_STATE"]
     rates: Annotated[Numbers, "STATES", "values", "FIRST_DERIVATIVE"]

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 
-from fmusmith.stepping.memory import Gaps, States, count
+from fmusmith.stepping.memory import Gaps
 from fmusmith.stepping.sliding import CANCELLED, Edges, PerSlider, Sliding
+from fmusmith.stepping.subset import States, count
 
 # The argument of a steep function counts as past its middle only from this far on.
 STEEP_WIDTH = 2.0
@@ -14,14 +15,6 @@ FURTHEST_DRIFT = 30.0
 
 
 class Modes(Sliding):
-    # The relations are, in order: comparisons, the two bounds of each cell (as of `floor`), and steep functions.
-    FIRST_BOUND: int
-    FIRST_STEEP: int
-    # How deeply the switches lie in each other's arguments and branches.
-    NESTING: int
-    # Whether a slider's switch acts only on the second derivative of its gap, so that its edge is the gap's rate.
-    IS_SECOND_ORDER: list[int]
-
     # The gaps at `x`, and how much of each is rounding.
     before: Gaps
     blur: Gaps

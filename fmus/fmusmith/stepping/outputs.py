@@ -3,16 +3,13 @@
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
-from fmusmith.stepping.memory import Numbers
 from fmusmith.stepping.modes import Modes
+from fmusmith.stepping.subset import Numbers
 
 Averaged: TypeAlias = Annotated[Numbers, "AVERAGED_SLOTS"]
 
 
 class Outputs(Modes):
-    # The groups with a variable that a slider switches, such as a friction force.
-    AVERAGED_GROUPS: int
-
     computed: Annotated[Numbers, "AVERAGED_SLOTS", "values", "FIRST_COMPUTED"]
     unflipped: Averaged
     average: Averaged

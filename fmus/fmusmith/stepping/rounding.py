@@ -5,9 +5,9 @@ straight, is nothing but rounding, and would otherwise stop the solver.
 """
 
 from fmusmith.stepping.explicit import Explicit
-from fmusmith.stepping.memory import States, count, largest, maximum, minimum
 from fmusmith.stepping.sliding import CANCELLED
 from fmusmith.stepping.stiff import GAMMA, Stiff
+from fmusmith.stepping.subset import States, count, largest, maximum, minimum
 
 # The states are shaken by this share of themselves, and rounding may be this many times what that changes.
 SHAKE = 4e-15
@@ -24,8 +24,6 @@ GRAIN_MARGIN = 1e3
 
 
 class Rounding(Explicit, Stiff):
-    HAS_STIFF: int
-
     is_stiff: bool
     # How much of each derivative is rounding, and the steps in which it changes.
     roughness: States

@@ -8,7 +8,8 @@ from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.factors import Factors
-from fmusmith.stepping.memory import Gaps, Numbers, States, count
+from fmusmith.stepping.memory import Gaps
+from fmusmith.stepping.subset import Numbers, States, count
 
 # A slider is a relation whose switch could, by the form of the equations, hold the state on its edge.
 PerSlider: TypeAlias = Annotated[Numbers, "SLIDERS"]
@@ -20,27 +21,6 @@ CANCELLED = 1e-13
 
 
 class Sliding(Factors):
-    SLIDERS: int
-    RELATION_OF_SLIDER: list[int]
-    # A relation's place in `modes`, and what crossing it adds there: 0 for a comparison, whose mode is a sign.
-    MODE_OF: list[int]
-    MODE_CHANGE: list[int]
-    # The sliders of one batch act on different derivatives and edges, so one evaluation shows the jumps of all.
-    SLIDER_BATCHES: int
-    BATCH_OF_SLIDER: list[int]
-    FIRST_JUMP: list[int]
-    STATE_OF_JUMP: list[int]
-    # The matrix of how each slider's share changes each edge's rate, column by column.
-    FIRST_SLIDER_ROW: int
-    FIRST_COUPLING: list[int]
-    EDGE_OF_COUPLING: list[int]
-    CELL_OF_COUPLING: list[int]
-    CELL_OF_OWN_EDGE: list[int]
-    # The relations of requirements and events that read what a slider switches.
-    AVERAGED_GAPS: int
-    AVERAGED_RELATIONS: list[int]
-    HAS_GUARDED_ROOTS: int
-
     modes: Annotated[Numbers, "RELATIONS", "values", "FIRST_MODE"]
     slides: Annotated[Numbers, "SLIDERS", "values", "FIRST_SLIDES"]
     # While this is 1, the switches that read a slider's result are not frozen, since they follow it over its edge.

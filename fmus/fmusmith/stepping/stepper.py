@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fmusmith.stepping.failures import FIRST_CLOCK_FAILURE
 from fmusmith.stepping.integrator import Integrator
-from fmusmith.stepping.memory import Numbers
+from fmusmith.stepping.subset import Numbers
 
 DEFAULT_TOLERANCE = 1e-6
 TIGHTEST_TOLERANCE = 1e-13
@@ -12,12 +12,6 @@ TIGHTEST_TOLERANCE = 1e-13
 
 class Stepper(Integrator):
     """Each public method gives False on failure, and leaves the reason in `failure`."""
-
-    PERIOD_SLOT: list[int]
-    OFFSET_SLOT: list[int]
-    FIRST_INITIALIZER: int
-    FIRST_TERMINATOR: int
-    METHODS: int
 
     # A clock's next tick is at wait + ticks * period from the start of the step. Counting from there, and not from
     # the importer's sum of steps, keeps that sum's rounding from ever skipping or doubling a sample.

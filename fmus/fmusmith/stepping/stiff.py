@@ -4,7 +4,8 @@ from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.accuracy import Accuracy
-from fmusmith.stepping.memory import Numbers, States
+from fmusmith.stepping.constants import SolverTables
+from fmusmith.stepping.subset import Numbers, States
 
 # The derivatives' rates of change with time, then the Jacobian's structural non-zeros, column by column.
 Slopes: TypeAlias = Annotated[Numbers, "SLOPES"]
@@ -15,18 +16,7 @@ STATE_SHIFT = 1e-8
 ROUNDINGS = 1e7
 
 
-class Stiff(Accuracy):
-    SLOPES: int
-    HAS_JACOBIAN: int
-    DERIVATIVES_READ_TIME: int
-    FIRST_SLOPE: list[int]
-    ROW_OF_SLOPE: list[int]
-    CELL_OF_SLOPE: list[int]
-    # The states of one batch share no derivative, so one evaluation gives all their columns.
-    STATE_BATCHES: int
-    FIRST_OF_STATE_BATCH: list[int]
-    BATCHED_STATES: list[int]
-
+class Stiff(Accuracy, SolverTables):
     slopes: Slopes
     by_time: Annotated[Numbers, "STATES", "slopes"]
     jacobian_known: bool

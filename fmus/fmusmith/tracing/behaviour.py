@@ -14,6 +14,7 @@ from fmusmith.language.reach import reach
 from fmusmith.language.structure import Part
 from fmusmith.language.triggers import EachStep, Every, Trigger, When
 from fmusmith.language.variables import Variable
+from fmusmith.program import Storage
 from fmusmith.support.errors import InputError, MisuseError, place_of
 from fmusmith.tracing.derived import derive
 from fmusmith.tracing.guards import refuse_text_comparisons
@@ -79,10 +80,9 @@ class Behaviour:
             [self._study(part, name, None) for part in root.walk() if part.overrides(name)]
             for name in ("initialize", "terminate")
         )
-        for variable in self.variables:
-            self._classify(variable)
-        self.computed = [variable for variable in self.variables if variable.storage == "computed"]
-        self.continuous = [variable for variable in self.variables if variable.storage == "continuous"]
+        self.storage = {variable: self._storage_of(variable) for variable in self.variables}
+        self.computed = [variable for variable in self.variables if self.storage[variable] == "computed"]
+        self.continuous = [variable for variable in self.variables if self.storage[variable] == "continuous"]
         self._placeholders = self.symbols.column(*self.computed)
         self._definitions = self._solve_definitions()
         self.rates = self.resolve(stacked(_in_order(self.equations.rates, self.continuous)))
@@ -103,8 +103,8 @@ class Behaviour:
                 return samples.index(source) < samples.index(target)
             assigned = target.effects.assigned.values() if target.effects else ()
             used = [new for elements in assigned for new in elements.values()]
-            used.append(self.symbols.column(*(v for v in target.reads if v.storage != "private")))
-            written = self.symbols.column(*(v for v in source.writes if v.storage != "private"))
+            used.append(self.symbols.column(*(v for v in target.reads if self.storage[v] != "private")))
+            written = self.symbols.column(*(v for v in source.writes if self.storage[v] != "private"))
             return bool(ca.depends_on(self.resolve(stacked(used)), written))
 
         waiting = {target: {source for source in samples if feeds(source, target)} for target in samples}
@@ -144,7 +144,7 @@ class Behaviour:
             method.writes = list(method.effects.assigned)
         return method
 
-    def _classify(self, variable: Variable) -> None:
+    def _storage_of(self, variable: Variable) -> Storage:
         writers = [method for method in (*self.methods, *self.initializers) if variable in method.writes]
         sure = [m for m in writers if m.effects or not variable.shape]
         if variable in self.equations.assigned:
@@ -153,27 +153,24 @@ class Behaviour:
                     f"{sure[0].place}: {variable.name} is assigned here and in equations(); keep one of the two"
                 )
             _check_covered(variable, set(self.equations.assigned[variable]), "is never set; assign it in equations()")
-            variable.storage, variable.initial = "computed", "calculated"
-        elif variable in self.equations.rates:
+            return "computed"
+        if variable in self.equations.rates:
             _check_covered(variable, set(self.equations.rates[variable]), "has no derivative; give it one, if only 0")
-            variable.storage = "continuous"
-        elif writers and not _is_only_read(variable, writers):
+            return "continuous"
+        if writers and not _is_only_read(variable, writers):
             is_private = variable.hidden and variable.shape and variable not in self.symbols
-            variable.storage = "private" if is_private and all(m.effects is None for m in writers) else "held"
             if variable.role == "output" and all(m.effects for m in writers):
                 elements = {index for m in writers if m.effects for index in m.effects.assigned[variable]}
                 _check_covered(variable, elements, "is never set; assign every element")
-            if variable.role != "state":
-                variable.initial = "calculated"
-        elif variable.role == "output" and variable.size:
+            return "private" if is_private and all(m.effects is None for m in writers) else "held"
+        if variable.role == "output" and variable.size:
             raise InputError(f"{variable.place}: the output {variable.name} is never set; assign it in a method")
-        elif variable.role == "state" and variable.size:
+        if variable.role == "state" and variable.size:
             raise InputError(
                 f"{variable.place}: nothing changes the state {variable.name}; give it a derivative with self.der, "
                 "assign it in @every or @when, or make it a Parameter"
             )
-        if variable.role in ("parameter", "input") and variable.storage != "given":
-            variable.role, variable.min, variable.max, variable.tunable = "local", None, None, False
+        return "given"
 
     def _solve_definitions(self) -> Any:
         """Equations may use a computed variable before the line, or outside the part, that defines it."""

@@ -2,11 +2,12 @@
 
 import graphlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from fmusmith.language.triggers import EachStep, Every, When
 from fmusmith.language.variables import Variable
-from fmusmith.program import Causality
+from fmusmith.program import Causality, Initial
 from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Method, stacked
 from fmusmith.tracing.layout import SlotLayout
@@ -14,19 +15,28 @@ from fmusmith.tracing.layout import SlotLayout
 ANYTHING = -1
 
 
+@dataclass(frozen=True)
+class Findings:
+    causality: Causality
+    initial: dict[Variable, Initial]
+    # Those that change between events.
+    varying: set[Variable]
+
+
 def assignments(
     layout: SlotLayout, method: Method, resolve: Callable[[Any], Any] | None = None
 ) -> tuple[list[int], Any]:
     """The slots that a traced method assigns, and their new values."""
     assert method.effects
-    pairs = [(v.offset + i, new) for v, elements in method.effects.assigned.items() for i, new in elements.items()]
+    assigned = method.effects.assigned
+    pairs = [(layout.slots[v][i], new) for v, elements in assigned.items() for i, new in elements.items()]
     return [slot for slot, _ in pairs], (resolve or layout.behaviour.resolve)(stacked(new for _, new in pairs))
 
 
 def _flows(layout: SlotLayout, method: Method) -> dict[int, list[int]]:
     """The slots that each slot written by the method is made from."""
     if method.effects is None:
-        return {slot: [ANYTHING] for v in method.writes if v.storage != "private" for slot in v.slots}
+        return {slot: [ANYTHING] for slot in layout.slots_in(method.writes)}
     targets, values = assignments(layout, method)
     return dict(zip(targets, layout.sources(values)))
 
@@ -38,7 +48,7 @@ def order_initializers(layout: SlotLayout, computed: dict[int, list[int]]) -> li
     earlier: dict[Method, list[Method]] = {}
     for method in methods:
         reads = {slot for sources in flows[method].values() for slot in sources}
-        reads |= {s for v in method.reads if v.storage != "private" for slot in v.slots for s in computed.get(slot, [])}
+        reads |= {s for slot in layout.slots_in(method.reads) for s in computed.get(slot, [])}
         others = [other for other in methods if other is not method]
         # Where both assign a state, the model around the part has the last word.
         inner = [o for o in others if o.part in method.part.walk() and flows[o].keys() & flows[method].keys()]
@@ -55,8 +65,8 @@ def order_initializers(layout: SlotLayout, computed: dict[int, list[int]]) -> li
 
 def causality(
     layout: SlotLayout, computed: dict[int, list[int]], initializers: list[Method], *, events_in_steps: bool
-) -> Causality:
-    """`computed` holds the sources of each computed slot. This also settles how each state starts."""
+) -> Findings:
+    """`computed` holds the sources of each computed slot."""
     origins: dict[int, set[int]] = {}
 
     def traced_back(sources: list[int]) -> set[int]:
@@ -65,26 +75,37 @@ def causality(
     for method in initializers:
         origins |= {slot: traced_back(sources) for slot, sources in _flows(layout, method).items()}
     used_starts = set().union(*origins.values())
-    for variable in layout.variables:
-        if variable.role == "state" and variable.storage != "private" and not origins.keys().isdisjoint(variable.slots):
-            keeps_start = any(slot in used_starts or slot not in origins for slot in variable.slots)
-            unsure = any(variable in method.reads for method in initializers)
-            variable.initial = "approx" if keeps_start or unsure else "calculated"
+
+    def initial_of(variable: Variable) -> Initial:
+        storage, slots = layout.storage[variable], layout.slots[variable]
+        if storage == "computed" or (storage in ("held", "private") and variable.role != "state"):
+            return "calculated"
+        if variable.role != "state" or storage == "private" or origins.keys().isdisjoint(slots):
+            return "exact"
+        keeps_start = any(slot in used_starts or slot not in origins for slot in slots)
+        unsure = any(variable in method.reads for method in initializers)
+        return "approx" if keeps_start or unsure else "calculated"
+
+    starts = {variable: initial_of(variable) for variable in layout.storage}
 
     def is_known(slot: int) -> bool:
         owner = layout.owners[slot] if slot != layout.time_slot else None
-        return owner is not None and owner.initial == "exact" and not owner.hidden
+        return owner is not None and starts[owner] == "exact" and not owner.hidden
 
-    direct, initial = {}, {}
-    for variable in (v for v in layout.variables if not v.hidden and v.storage != "given"):
-        for slot in variable.slots:
+    def is_listed(owner: Variable) -> bool:
+        return layout.role(owner) == "input" or (layout.storage[owner] == "continuous" and not owner.hidden)
+
+    direct, initial, varying = {}, {}, set(layout.derivatives)
+    for variable in (v for v in layout.variables if not v.hidden and layout.storage[v] != "given"):
+        for slot in layout.slots[variable]:
             sources = computed.get(slot, [slot])
-            owners = [(s, layout.owners[s]) for s in computed.get(slot, []) if s != layout.time_slot]
-            direct[slot] = [s for s, o in owners if o.role == "input" or (o.storage == "continuous" and not o.hidden)]
+            owners = {s: layout.owners[s] for s in computed.get(slot, []) if s != layout.time_slot}
+            direct[slot] = [source for source, owner in owners.items() if is_listed(owner)]
             if ANYTHING not in (roots := traced_back(sources)):
                 initial[slot] = sorted(filter(is_known, roots))
-            variable.varies |= layout.moves(sources) or any(o.role == "input" and o.kind == "Real" for _, o in owners)
-    return Causality(direct, initial, _instant(layout, computed, events_in_steps))
+            if layout.moves(sources) or any(layout.role(o) == "input" and o.kind == "Real" for o in owners.values()):
+                varying.add(variable)
+    return Findings(Causality(direct, initial, _instant(layout, computed, events_in_steps)), starts, varying)
 
 
 def _instant(layout: SlotLayout, computed: dict[int, list[int]], events_in_steps: bool) -> dict[int, tuple[int, ...]]:
@@ -101,12 +122,13 @@ def _instant(layout: SlotLayout, computed: dict[int, list[int]], events_in_steps
 
     instant = {}
     for variable in (v for v in layout.variables if v.output):
-        for slot in variable.slots:
+        for slot in layout.slots[variable]:
             if layout.moves(sources := computed.get(slot, [slot])):
                 continue
             owners = {layout.owners[source] for source in sources}
             ticks = tuple(sorted({index for owner in owners for index in ticking.get(owner, [])}))
-            follows = any(owner.role == "input" or owner.tunable or owner in at_start for owner in owners)
+            given = [owner for owner in owners if layout.storage[owner] == "given"]
+            follows = any(owner.role == "input" or owner.tunable for owner in given) or not owners.isdisjoint(at_start)
             if ticks or (follows and owners.isdisjoint(at_end)):
                 instant[slot] = ticks
     return instant

@@ -6,6 +6,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
+from fmusmith.stepping.constants import FactorPattern
+
 
 def dependence(expressions: Any, unknowns: Any) -> Any:
     """The pattern of which expression reads which unknown."""
@@ -75,12 +77,12 @@ class FactorTables:
         self.diagonal += cells(order, order)
         return cells(*square.get_triplet()), cells(range(size), range(size))
 
-    def constants(self) -> dict[str, Any]:
-        return {
-            "ROWS": len(self.order),
-            "CELLS": len(self.column),
-            "ORDER": self.order,
-            "ROW_START": self.row_start,
-            "COLUMN": self.column,
-            "DIAGONAL": self.diagonal,
-        }
+    def pattern(self) -> FactorPattern:
+        return FactorPattern(
+            ROWS=len(self.order),
+            CELLS=len(self.column),
+            ORDER=tuple(self.order),
+            ROW_START=tuple(self.row_start),
+            COLUMN=tuple(self.column),
+            DIAGONAL=tuple(self.diagonal),
+        )

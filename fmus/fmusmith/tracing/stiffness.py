@@ -1,11 +1,10 @@
 """What the stiff method needs of a model, and whether it is worth having."""
 
-from typing import Any
-
 import casadi as ca
 import numpy as np
 
-from fmusmith.program import Routine
+from fmusmith.program import Routine, RoutineName
+from fmusmith.stepping.constants import SolverTables
 from fmusmith.tracing.behaviour import stacked
 from fmusmith.tracing.derivatives import jacobian
 from fmusmith.tracing.layout import SlotLayout
@@ -21,7 +20,7 @@ MOST_FACTOR_ENTRIES = 1_000_000
 
 def stiff_method(
     solver: str, layout: SlotLayout, switching: Switching, factors: FactorTables
-) -> tuple[dict[str, Routine], dict[str, Any]]:
+) -> tuple[dict[RoutineName, Routine], SolverTables]:
     """Its routines and its constants."""
     size = layout.x.numel()
     pattern = switching.jacobian_pattern() if solver != "explicit" else ca.Sparsity(0, 0)
@@ -29,7 +28,8 @@ def stiff_method(
         pattern = ca.Sparsity(0, 0)
     is_built, batched = pattern.size1() > 0, batches(pattern)
     evaluation = len(switching.switches.in_derivatives) + 10 * size
-    routines, jacobian_cost = {}, evaluation * (batched.size2() + 1)
+    routines: dict[RoutineName, Routine] = {}
+    jacobian_cost = evaluation * (batched.size2() + 1)
     if is_built and (solver == "stiff" or jacobian_cost <= LARGEST_EXACT_JACOBIAN):
         slopes = ca.project(jacobian(switching.rates, layout.x), pattern)
         routines["jacobian"] = layout.routine(stacked([jacobian(switching.rates, layout.time), *slopes.nonzeros()]))
@@ -37,17 +37,17 @@ def stiff_method(
     cells, _ = factors.add(pattern)
     widths = np.diff(factors.row_start)
     linear_algebra = float(np.sum(widths**2)) + 24 * widths.sum()
-    return routines, {
-        "HAS_EXPLICIT": int(solver != "stiff" or not is_built),
-        "HAS_STIFF": int(is_built),
-        "STIFF_COST": float(1.2 + (jacobian_cost + linear_algebra) / (6 * evaluation + 1)),
-        "HAS_JACOBIAN": int("jacobian" in routines),
-        "DERIVATIVES_READ_TIME": int(dependence(ca.vertcat(switching.rates, switching.edges), layout.time).nnz() > 0),
-        "SLOPES": size + pattern.nnz(),
-        "FIRST_SLOPE": pattern.colind(),
-        "ROW_OF_SLOPE": pattern.row(),
-        "CELL_OF_SLOPE": cells,
-        "STATE_BATCHES": batched.size2(),
-        "FIRST_OF_STATE_BATCH": batched.colind(),
-        "BATCHED_STATES": batched.row(),
-    }
+    return routines, SolverTables(
+        HAS_EXPLICIT=int(solver != "stiff" or not is_built),
+        HAS_STIFF=int(is_built),
+        STIFF_COST=float(1.2 + (jacobian_cost + linear_algebra) / (6 * evaluation + 1)),
+        HAS_JACOBIAN=int("jacobian" in routines),
+        DERIVATIVES_READ_TIME=int(dependence(ca.vertcat(switching.rates, switching.edges), layout.time).nnz() > 0),
+        SLOPES=size + pattern.nnz(),
+        FIRST_SLOPE=tuple(pattern.colind()),
+        ROW_OF_SLOPE=tuple(pattern.row()),
+        CELL_OF_SLOPE=tuple(cells),
+        STATE_BATCHES=batched.size2(),
+        FIRST_OF_STATE_BATCH=tuple(batched.colind()),
+        BATCHED_STATES=tuple(batched.row()),
+    )

@@ -6,10 +6,12 @@ import casadi as ca
 import numpy as np
 
 from fmusmith.language.variables import Variable
+from fmusmith.stepping.constants import SwitchTables
 from fmusmith.support.errors import InputError
 from fmusmith.tracing.behaviour import Behaviour, Method, stacked
 from fmusmith.tracing.derivatives import directional
 from fmusmith.tracing.freezing import Freezer
+from fmusmith.tracing.layout import SlotLayout
 from fmusmith.tracing.sparse import FactorTables, batches, closure, dependence, part_of, product
 from fmusmith.tracing.switches import EQUALITIES, Kind, Switch, Switches
 from fmusmith.tracing.tape import Tape
@@ -157,49 +159,51 @@ class Switching:
         wide = plain + product(self.jumps, coupled, edges_by_state + product(edges_by_state, plain))
         return wide if wide.nnz() <= most else plain
 
-    def constants(self, factors: FactorTables) -> dict[str, Any]:
+    def tables(self, layout: SlotLayout, factors: FactorTables, groups: dict[Variable, int]) -> SwitchTables:
         count = len(self.sliders)
         coupling = product(dependence(self.edges, self.x), self.jumps) + ca.Sparsity.diag(count)
         batched = batches(ca.vertcat(self.jumps, coupling))
         first_row = len(factors.order)
         cells, own_cells = factors.add(coupling)
         modes, slides, flipped = self.variables
-        first_mode = modes.offset if self.relations else 0
-        return {
-            "GAPS": len(self.relations),
-            "RELATIONS": sum(switch.kind < Kind.ANGLE for switch in self.relations),
-            "FIRST_BOUND": sum(switch.kind < Kind.CELL for switch in self.relations),
-            "FIRST_STEEP": sum(switch.kind < Kind.STEEP for switch in self.relations),
-            "NESTING": self.nesting,
-            "HAS_GUARDED_ROOTS": int(bool(self.freezer.guarded_roots)),
-            "FIRST_MODE": first_mode,
-            "MODE_SLOTS": sum(variable.size for variable in self.variables),
-            "FIRST_SLIDES": first_mode + modes.size,
-            "FLIPPED_SLOT": first_mode + modes.size + slides.size,
-            "FLAGS": flipped.size,
-            "MODE_OF": self.mode_of,
-            "MODE_CHANGE": [
+        first_mode = layout.slots[modes].start if self.relations else 0
+        return SwitchTables(
+            GAPS=len(self.relations),
+            RELATIONS=sum(switch.kind < Kind.ANGLE for switch in self.relations),
+            FIRST_BOUND=sum(switch.kind < Kind.CELL for switch in self.relations),
+            FIRST_STEEP=sum(switch.kind < Kind.STEEP for switch in self.relations),
+            NESTING=self.nesting,
+            HAS_GUARDED_ROOTS=int(bool(self.freezer.guarded_roots)),
+            FIRST_MODE=first_mode,
+            MODE_SLOTS=sum(variable.size for variable in self.variables),
+            FIRST_SLIDES=first_mode + modes.size,
+            FLIPPED_SLOT=first_mode + modes.size + slides.size,
+            FLAGS=flipped.size,
+            MODE_OF=tuple(self.mode_of),
+            MODE_CHANGE=tuple(
                 0 if switch.kind != Kind.CELL else -1 if mode == index else 1
                 for index, (switch, mode) in enumerate(zip(self.relations, self.mode_of))
-            ],
-            "SLIDERS": count,
-            "EDGES": 2 * count,
-            "RELATION_OF_SLIDER": self.sliders,
-            "IS_SECOND_ORDER": self.is_second_order,
-            "SLIDER_BATCHES": batched.size2(),
-            "BATCH_OF_SLIDER": [batch for _, batch in sorted(zip(*batched.get_triplet()))],
-            "JUMPS": self.jumps.nnz(),
-            "FIRST_JUMP": self.jumps.colind(),
-            "STATE_OF_JUMP": self.jumps.row(),
-            "FIRST_SLIDER_ROW": first_row,
-            "FIRST_COUPLING": coupling.colind(),
-            "EDGE_OF_COUPLING": coupling.row(),
-            "CELL_OF_COUPLING": cells,
-            "CELL_OF_OWN_EDGE": own_cells,
-            "AVERAGED_GAPS": len(self._averaged_relations),
-            "AVERAGED_RELATIONS": self._averaged_relations,
-        }
+            ),
+            SLIDERS=count,
+            EDGES=2 * count,
+            RELATION_OF_SLIDER=tuple(self.sliders),
+            IS_SECOND_ORDER=tuple(self.is_second_order),
+            SLIDER_BATCHES=batched.size2(),
+            BATCH_OF_SLIDER=tuple(batch for _, batch in sorted(zip(*batched.get_triplet()))),
+            JUMPS=self.jumps.nnz(),
+            FIRST_JUMP=tuple(self.jumps.colind()),
+            STATE_OF_JUMP=tuple(self.jumps.row()),
+            FIRST_SLIDER_ROW=first_row,
+            FIRST_COUPLING=tuple(coupling.colind()),
+            EDGE_OF_COUPLING=tuple(coupling.row()),
+            CELL_OF_COUPLING=tuple(cells),
+            CELL_OF_OWN_EDGE=tuple(own_cells),
+            AVERAGED_GAPS=len(self._averaged_relations),
+            AVERAGED_RELATIONS=tuple(self._averaged_relations),
+            AVERAGED_GROUPS=sum({groups[variable] for variable in self.averaged}),
+            AVERAGED_SLOTS=layout.block.FIRST_DERIVATIVE - layout.block.FIRST_COMPUTED if self.averaged else 0,
+        )
 
 
 def _hidden(name: str, size: int) -> Variable:
-    return Variable(name, "local", "Real", (size,), "", hidden=True, start=np.zeros(size), storage="held")
+    return Variable(name, "local", "Real", (size,), "", hidden=True, start=np.zeros(size))

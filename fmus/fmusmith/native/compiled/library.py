@@ -10,6 +10,7 @@ from numba.extending import intrinsic, overload
 
 from fmusmith.math import arrays, elementary, lookup, quantities
 from fmusmith.native.compiled.lowering import REFUSAL
+from fmusmith.tracing import signals
 from fmusmith.tracing.array_functions import in_unit_of
 
 OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -361,7 +362,7 @@ def diag(values: Any, k: int = 0) -> Any:
 # These take their pieces as a list in Python, and as a tuple in Numba.
 JOINERS = (arrays.concatenate, np.concatenate, np.hstack, np.vstack, np.stack, np.column_stack)
 TWINS: list[tuple[Any, Any]] = [
-    (arrays.lift, lift),
+    (signals.lift, lift),
     (arrays.array, array),
     (arrays.stack, array),
     (arrays.concatenate, concatenate),

@@ -75,7 +75,7 @@ def install() -> None:
     # Numba's own version formats the shapes into its message, which costs a second of compiling.
     replace(arrayobj, "raise_with_shape_context", _refuse_slice)
     overload(_refuse_slice)(arrayobj.ol_raise_with_shape_context_generic)
-    reshape = replace(
+    reshape: Any = replace(
         arrayobj, "_attempt_nocopy_reshape", lambda *arguments: _reshape_in_row_order(reshape, *arguments)
     )
     # An instance runs on one thread at a time.

@@ -116,7 +116,7 @@ static int64_t run_compiled(Memory *m, CompiledMethod *method, double step, cons
     /* An exception skips the code that frees temporaries. */
     memset(self->free_blocks, 0, sizeof self->free_blocks);
     for (block = self->blocks; block; block = block->next) give_back(self, block);
-    return COMPILED_FAILURE;
+    return RAISED;
 }
 
 static void free_arena(Instance *self) {

@@ -1,4 +1,4 @@
-/* An instance, its log, and the guard at the top of each FMI call. */
+/* An instance, its log and its messages, for any version of FMI. */
 
 #define MESSAGE_BYTES 2048
 #define SIZE_CLASSES 48
@@ -12,16 +12,15 @@ typedef struct {
     double fixed[FIXED_VALUES];
     /* continuous states and the modes of the switches, and what follows from them alone */
     double pose[STATES + 1], posed_modes[MODE_SLOTS + 1], kept[KEPT_VALUES];
-    double next_time, stop_time;
-    int64_t phase, initialized, has_pose;
+    int64_t has_pose;
 } State;
 
 typedef struct Block Block;
 
 typedef struct {
     State state; /* first, so that a Memory is also its Instance */
-    fmi2CallbackLogger logger;
-    fmi2ComponentEnvironment environment;
+    void (*logger)(void); /* the adapter knows its type */
+    void *environment;
     char *name;
     int categories;
     const char *failure_place, *failure_text; /* left by a compiled method */
@@ -33,7 +32,6 @@ typedef struct {
 
 #define FIXED(m) (((State *)(m))->fixed)
 #define KEPT(m) (((State *)(m))->kept)
-#define COMPILED_FAILURE (-1)
 
 static inline int takes_new_pose(State *state, const double *x) {
     const double *modes = state->memory.values + FIRST_MODE;
@@ -44,17 +42,8 @@ static inline int takes_new_pose(State *state, const double *x) {
     return state->has_pose = 1;
 }
 
-/* The logger takes a printf format in which # marks a value reference, so both % and # are doubled. */
-static void send_log(const Instance *self, fmi2Status status, const char *category, const char *text) {
-    char escaped[2 * MESSAGE_BYTES], *end = escaped;
-    if (!self->logger) return;
-    for (; *text; text++) {
-        if (*text == '%' || *text == '#') *end++ = *text;
-        *end++ = *text;
-    }
-    *end = '\0';
-    self->logger(self->environment, self->name, status, category, escaped);
-}
+/* The adapter defines it, since each version of FMI has a logger of its own. */
+static void send_log(const Instance *self, enum Category category, const char *text);
 
 static SELDOM void log_event(Memory *m, const char *text, const double *numbers, int64_t count) {
     const Instance *self = (const Instance *)m;
@@ -63,46 +52,27 @@ static SELDOM void log_event(Memory *m, const char *text, const double *numbers,
     if (!(self->categories & LOG_EVENTS)) return;
     snprintf(line, sizeof line, "t = %.9g s: %s", m->time, text);
     for (i = 0; i < count; i++) snprintf(line + strlen(line), sizeof line - strlen(line), " %.9g", numbers[i]);
-    send_log(self, fmi2OK, "logEvents", line);
+    send_log(self, LOG_EVENTS, line);
 }
 
 /* Errors are logged even when logging is off: they are all that tells the user why. */
-static SELDOM fmi2Status refuse(Instance *self, const char *format, ...) {
+static SELDOM void complain(Instance *self, const char *format, ...) {
     char line[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    send_log(self, fmi2Error, "logStatusError", line);
-    self->state.phase = FAILED;
-    return fmi2Error;
+    send_log(self, LOG_ERRORS, line);
+    stepper_stop(&self->state.memory);
 }
-
-static SELDOM fmi2Status refuse_call(Instance *self, const char *call) {
-    const int64_t phase = self ? self->state.phase : 0;
-    if (!self) return fmi2Error;
-    return refuse(self, "%s is not allowed %s", call,
-                  phase == INSTANTIATED   ? "before initialisation; call fmi2EnterInitializationMode first"
-                  : phase == INITIALIZING ? "during initialisation; call fmi2ExitInitializationMode first"
-                  : phase == STEPPING     ? "after initialisation; call fmi2Reset first"
-                  : phase == TERMINATED   ? "after fmi2Terminate; call fmi2Reset first"
-                                          : "after an error; call fmi2Reset or restore a saved state");
-}
-
-#define ENTER(call, phases)         \
-    Instance *self = (Instance *)c; \
-    if (!self || !(self->state.phase & (phases))) return refuse_call(self, call)
-
-#define NEED(call, pointers) \
-    if (!(pointers)) return refuse(self, "%s was given a NULL pointer", call)
 
 /* As the model description spells it, such as der(x[2,3]). */
 static const char *name_of(size_t slot, char *name, size_t size) {
-    const Variable *variable = &VARIABLES[slot < REFERENCES ? OWNERS[slot] : 0];
+    const Variable *variable = &VARIABLES[slot < REFERENCES ? VARIABLE_OF_SLOT[slot] : 0];
     size_t index = slot - variable->first_slot, stride = 1;
     const char *length;
-    if (!variable->kind) return "a hidden state";
-    snprintf(name, size, "%s%s", variable->role == RATE ? "der(" : "", variable->name);
+    if (!variable->name) return "a hidden state";
+    snprintf(name, size, "%s%s", variable->is_derivative ? "der(" : "", variable->name);
     for (length = variable->shape; *length; length = strchr(length, ',') + 1) stride *= (size_t)atol(length);
     for (length = variable->shape; *length; length = strchr(length, ',') + 1) {
         stride /= (size_t)atol(length);
@@ -110,17 +80,30 @@ static const char *name_of(size_t slot, char *name, size_t size) {
                  (unsigned long)(index / stride + 1), strchr(length, ',')[1] ? "" : "]");
         index %= stride;
     }
-    snprintf(name + strlen(name), size - strlen(name), "%s", variable->role == RATE ? ")" : "");
+    snprintf(name + strlen(name), size - strlen(name), "%s", variable->is_derivative ? ")" : "");
     return name;
 }
 
-static SELDOM fmi2Status report_failure(Instance *self) {
+static SELDOM void report_failure(Instance *self) {
     const Memory *m = &self->state.memory;
     char name[256];
-    if (m->failure == COMPILED_FAILURE)
-        return refuse(self, "t = %.9g s: %s%s", m->time, self->failure_place, self->failure_text);
-    if (m->failure == DIVERGED)
-        return refuse(self, "t = %.9g s: %s %s", m->time, name_of((size_t)m->culprit - 1, name, sizeof name),
-                      MESSAGES[DIVERGED]);
-    return refuse(self, "t = %.9g s: %s", m->time, MESSAGES[m->failure]);
+    if (m->failure == RAISED)
+        complain(self, "t = %.9g s: %s%s", m->time, self->failure_place, self->failure_text);
+    else if (m->failure == DIVERGED)
+        complain(self, "t = %.9g s: %s %s", m->time, name_of((size_t)m->culprit - 1, name, sizeof name),
+                 MESSAGES[DIVERGED]);
+    else
+        complain(self, "t = %.9g s: %s", m->time, MESSAGES[m->failure]);
+}
+
+/* Logs why the rules have refused a call. `fmi` is the prefix of the version's functions. */
+static SELDOM void report(Instance *self, const char *fmi, const char *call) {
+    const Memory *m = &self->state.memory;
+    char buffer[256];
+    const char *name = name_of((size_t)m->refused_slot, buffer, sizeof buffer), *type = TYPE_NAMES[m->refused_type];
+    const double value = m->refused_value, limit = m->refused_limit, number = (double)m->refused_slot;
+    switch (m->refusal) {
+        REFUSAL_CASES
+        default: report_failure(self);
+    }
 }

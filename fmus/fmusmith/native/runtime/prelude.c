@@ -1,4 +1,4 @@
-/* What the generated code needs before it starts. Everything in this file but the FMI functions is static. */
+/* What the generated code needs before it starts. Everything in the C file but the FMI functions is static. */
 
 #include <math.h>
 #include <stdarg.h>
@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fmi2Functions.h"
-
 #if defined(__GNUC__)
 #define APART __attribute__((noinline))
 #define SELDOM __attribute__((noinline, cold))
+#define INLINED inline __attribute__((always_inline))
 #else
 #define APART
 #define SELDOM
+#define INLINED inline
 #endif
 #if defined(__clang__)
 #define AS_WRITTEN __attribute__((noinline, optnone))
@@ -22,17 +22,9 @@
 #define AS_WRITTEN SELDOM
 #endif
 
-enum Phase { INSTANTIATED = 1, INITIALIZING = 2, STEPPING = 4, TERMINATED = 8, FAILED = 16 };
-enum { BEFORE_START = INSTANTIATED | INITIALIZING, ANY_PHASE = 31 };
-enum Kind { NO_KIND, REAL, INTEGER, BOOLEAN, STRING };
-enum Role { PARAMETER, INPUT, RESULT, RATE };
-
+/* What it takes to name a variable. The rules for it are in the translated tables. */
 typedef struct {
-    unsigned char kind, settable_in, role, group;
-    double min, max;
-    const int *members;
-    int member_count;
-    unsigned first_slot, text_index;
+    unsigned first_slot, text_index, is_derivative;
     const char *name;
     const char *shape; /* each length, followed by a comma */
 } Variable;
@@ -41,10 +33,11 @@ typedef struct {
 typedef struct {
     uint32_t first, count;
     uint64_t bits;
-} Run;
+} Stretch;
 
 static inline double lesser(double a, double b) { return b < a ? b : a; }
 static inline double greater(double a, double b) { return b > a ? b : a; }
+static inline int same_bits(double a, double b) { return !memcmp(&a, &b, sizeof a); }
 static inline double square(double x) { return x * x; }
 static inline double sign_of(double x) { return x < 0.0 ? -1.0 : x > 0.0 ? 1.0 : x; }
 
