@@ -1,3 +1,4 @@
+import dataclasses
 import xml.etree.ElementTree as ET
 import zipfile
 
@@ -5,6 +6,7 @@ import fmpy
 import pytest
 from fmpy.validation import validate_fmu
 
+from fmusmith.tracing.assemble import assemble
 from specimens import Machine
 from support import built
 
@@ -66,3 +68,11 @@ def test_the_annotation_lists_the_instant_outputs(description, backend):
     instant = {names[r]: e.get("clocks") for e in root.iter("Instant") for r in e.get("valueReferences").split()}
     assert instant == {"samples": "0", "noise": "0", "mixed[1]": "", "mixed[2]": "", "is_idle": ""}
     assert root.find(".//Clock").attrib == {"period": "period", "offset": "0.0"}
+
+
+def test_no_part_of_a_program_can_be_changed():
+    program = assemble(Machine())
+    parts = (program, *program.constants, *program.variables, *program.clocks, *program.routines.values())
+    for part in (*parts, *program.methods, program.causality):
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            setattr(part, dataclasses.fields(part)[0].name, None)

@@ -1,6 +1,7 @@
 """The rules of the FMI calls, for every version and both back ends: what may be called and set, when, and to what."""
 
 import math
+import sys
 
 from fmusmith.stepping.constants import (
     BEFORE_START,
@@ -44,6 +45,8 @@ from fmusmith.stepping.stepper import Stepper
 from fmusmith.stepping.subset import inlined, same_bits, seldom
 
 INFINITY = math.inf
+# Compilers turn a comparison with infinity into a slower test of the bits.
+LARGEST_NUMBER = sys.float_info.max
 INTEGER_RANGE = 2.0**31
 
 
@@ -98,7 +101,7 @@ class Calls(Stepper, Access):
     def do_step(self, time: float, step: float) -> bool:
         if not self.allows(STEPPING):
             return False
-        if not 0.0 < step < INFINITY:
+        if not 0.0 < step <= LARGEST_NUMBER:
             return self.refuse(BAD_STEP, step, 0.0)
         rounding = 0.01 * step + 1e-7 * abs(self.next_time)
         if not abs(time - self.next_time) <= rounding:
@@ -203,7 +206,7 @@ class Calls(Stepper, Access):
         """After any error, also one that only the adapter can see, just a reset or a saved state goes on."""
         self.phase = FAILED
 
-    @seldom
+    @inlined
     def refuse(self, refusal: int, value: float, limit: float) -> bool:
         self.refusal = refusal
         self.refused_value = value
@@ -211,7 +214,7 @@ class Calls(Stepper, Access):
         self.stop()
         return False
 
-    @seldom
+    @inlined
     def refuse_phase(self) -> bool:
         if self.phase == INSTANTIATED:
             return self.refuse(NOT_BEFORE_START, 0.0, 0.0)
@@ -221,13 +224,13 @@ class Calls(Stepper, Access):
             return self.refuse(NOT_AFTER_START, 0.0, 0.0)
         return self.refuse(NOT_AFTER_END if self.phase == TERMINATED else NOT_AFTER_ERROR, 0.0, 0.0)
 
-    @seldom
+    @inlined
     def refuse_reference(self, slot: int, kind: int) -> bool:
         self.refused_slot = slot
         self.refused_type = kind
         return self.refuse(UNKNOWN_REFERENCE, 0.0, 0.0)
 
-    @seldom
+    @inlined
     def refuse_value(self, slot: int, value: float) -> bool:
         variable = self.VARIABLE_OF_SLOT[slot]
         self.refused_slot = slot
@@ -241,6 +244,5 @@ class Calls(Stepper, Access):
             return self.refuse(TOO_LARGE, value, self.GREATEST[variable])
         return self.refuse(NO_MEMBER, value, 0.0)
 
-    @seldom
     def refuse_state(self) -> bool:
         return self.refuse(FOREIGN_STATE, 0.0, 0.0)
