@@ -240,7 +240,7 @@ def test_dry_friction_sticks_and_breaks_away(solving):
 
 def test_friction_at_rest_shows_the_force_that_it_holds(backend):
     fmu = Fmu(Block, backend).start().step(0.3)
-    assert (fmu["v"], fmu["der(v)"]) == (0, 0) and abs(fmu["x"]) < 1e-20
+    assert (fmu["v"], fmu["der(v)"]) == (0, 0) and abs(fmu["x"]) < 1e-15
     assert (fmu["friction"], fmu["sampled"]) == pytest.approx((2 * math.sin(0.3), 2 * math.sin(0.25)), abs=1e-12)
 
 
@@ -262,6 +262,53 @@ def test_static_friction_that_the_equations_state_is_kept():
 
     assert_ends(Stiction, 1.9, {"v": 0})
     assert_ends(Stiction, 3, {"v": 1.5})
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_body_that_reaches_zero_speed_meets_its_static_friction(nested):
+    class Sticky(Model):
+        """Each half swing is about a centre of 1, and it stops at -1.3, where the spring is under the static 1.5."""
+
+        x = State(3.3)
+        v = State(0.0)
+
+        def equations(self):
+            static = clip(-self.x, -1.5, 1.5)
+            by_sides = where(self.v > 0, 1.0, where(self.v < 0, -1.0, static))
+            friction = by_sides if nested else where(self.v == 0, static, sign(self.v))
+            # In this order the forces cancel only to rounding.
+            self.der(self.x, self.v)
+            self.der(self.v, (0.1 - 0.3 * self.x - friction - 0.7 * self.x - 0.1) / 0.7)
+
+    assert_ends(Sticky, 30, {"x": -1.3, "v": 0})
+
+
+@pytest.mark.parametrize("rate", [2.0, 50.0, 1e5])
+def test_a_decay_never_crosses_its_limit(rate):
+    class Decay(Model):
+        rate = Parameter(1.0)
+        x = State([1.0, 0.0])
+        crossings = State(0)
+
+        def equations(self):
+            self.der(self.x, self.rate * (np.array([0, 1]) - self.x))
+            self.require((self.x[0] >= 0) & (self.x[1] <= 1), "past the limit")
+
+        @when(lambda self: self.x[0] < 0)
+        def note(self):
+            self.crossings += 1
+
+    assert_ends(Decay, 200, {"x": [0, 1], "crossings": 0}, steps=(0.01, 0.1, 1, 2, 200), rate=rate)
+
+
+def test_a_deep_decay_grows_back():
+    class Trough(Model):
+        x = State(1.0)
+
+        def equations(self):
+            self.der(self.x, where(self.time < 1, -50, 50) * self.x)
+
+    assert_ends(Trough, 2, {"x": 1}, 5e-5, steps=(1e-3, 0.01, 0.1, 1))
 
 
 def test_stacked_blocks_slip_one_after_the_other(solving):

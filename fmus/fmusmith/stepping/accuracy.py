@@ -13,9 +13,9 @@ EASY = 1e-3
 TRAVELS = 16.0
 # A state is as large as this share of the state that pulls it along, or of where a rejected stride took it.
 FORESEEN_SHARE = 1e-3
-# A decay that is over within a fraction of the step is followed down to this share of its travel.
+# A decay that is over within a hundredth of the step is followed down to this share of its travel.
 DEEPEST_FAST_DECAY = 1e-4
-STRIDES_OF_FAST_DECAY = 64.0
+STRIDES_OF_FAST_DECAY = 2000.0
 SMALLEST_SIZE = 1e-50
 LARGEST_TURN = 2.0
 
@@ -41,24 +41,25 @@ class Accuracy(Events, Scales):
     quadratic: States
     cubic: States
 
-    first_time: float
     origin: States
     # The furthest that each state has been from its origin, and its recent greatest magnitude.
     travel: States
     peak: States
     least_size: States
-    # The error that rounding alone causes in a stride.
+    nominal: States
+    # How much of each derivative is rounding, and the error that rounding alone causes in a stride.
+    roughness: States
     noise: States
     shares: States
 
     def start_accuracy(self) -> None:
-        self.first_time = self.time
         self.origin[:] = self.x
         self.peak[:] = abs(self.x)
         self.travel[:] = 0.0
         self.noise[:] = 0.0
         for i in range(self.STATES):
-            self.least_size[i] = max(self.NOMINAL[i], SMALLEST_SIZE)
+            self.nominal[i] = max(self.NOMINAL[i], SMALLEST_SIZE)
+        self.least_size[:] = self.nominal
 
     def error_share(self) -> float:
         """The largest error as a share of what is allowed; 1e300 if a state or its slope is not finite."""
@@ -93,7 +94,11 @@ class Accuracy(Events, Scales):
         """Of a stride that is kept. A peak shrinks along with a decay, and by half at each turning point."""
         if self.was_demanding and not self.was_easy:
             self.stage[:] = maximum(abs(self.x) - abs(self.trial), 0.0) / (abs(self.x) + 1e-300)
-            self.peak[:] = self.peak * (1.0 - self.stage * (abs(self.end_slope) < abs(self.slope)))
+            self.stage[:] = 1.0 - self.stage * (abs(self.end_slope) < abs(self.slope))
+            self.peak[:] = self.stage * self.peak
+            self.least_size[:] = maximum(self.stage * self.least_size, self.nominal)
+            self.noise[:] = self.stage * self.noise
+            self.roughness[:] = self.stage * self.roughness
             self.peak[:] = self.peak * (1.0 - 0.5 * (self.slope * self.end_slope < 0.0))
             if stride * STRIDES_OF_FAST_DECAY < self.length:
                 self.peak[:] = maximum(self.peak, DEEPEST_FAST_DECAY * self.travel)
@@ -114,6 +119,3 @@ class Accuracy(Events, Scales):
             size = FORESEEN_SHARE * min(self.peak[self.LEADER[link]], self.travel[self.LEADER[link]])
             size = max(size, self.least_size[self.LEADER[link]])
             self.least_size[self.FOLLOWER[link]] = max(self.least_size[self.FOLLOWER[link]], size)
-
-    def duration(self) -> float:
-        return max(self.time - self.first_time, self.length)

@@ -14,6 +14,8 @@ BLURRING_SHAKE = 2e-13
 # What was learnt of the paces and the swings shrinks by this at each examination.
 FADING = 0.7
 LOCATION_TRIES = 200
+# The true error may be this many times its estimate.
+ERROR_MARGIN = 10.0
 
 
 class Crossings(Rounding):
@@ -78,9 +80,6 @@ class Crossings(Rounding):
             if not self.is_sliding_relation[i]:
                 self.blur[i] = max(0.25 * self.blur[i], 4.0 * abs(self.is_crossing[i] - self.before[i]))
 
-    def blur_of(self, i: int) -> float:
-        return 0.0 if self.is_sliding_relation[i] else float(self.blur[i])
-
     def lean(self, i: int, change: float) -> float:
         """By how much an end's slope, times the stride, exceeds the gap's rise; `change` is that over the nudge."""
         excess = change - NUDGE * (self.after[i] - self.before[i])
@@ -142,13 +141,27 @@ class Crossings(Rounding):
             self.leeway[i] = 0.8 * self.clearance(i, self.after[i]) - 2.5 * self.swing[i]
         return crosses
 
+    def is_crossing_certain(self, stride: float) -> bool:
+        """Not if the stride's own error may have carried a gap past its edge, as in a decay towards it."""
+        self.stage[:] = self.trial - self.error
+        self.evaluate(self.time + stride, self.stage, self.shaken_slope, self.inside)
+        for i in range(self.RELATIONS):
+            is_doubtful = ERROR_MARGIN * abs(self.inside[i] - self.after[i]) > abs(self.after[i])
+            if self.is_crossing[i] and self.side[i] != 0.0 and is_doubtful:
+                return False
+        return True
+
     def overshoot(self, gaps: Gaps) -> float:
         """Above zero once one of the crossing relations is past its edge."""
         furthest = -1e300
         for i in range(self.RELATIONS):
             if self.is_crossing[i]:
                 past = -self.side[i] * gaps[i] if self.side[i] != 0.0 else abs(gaps[i])
-                at_start = -self.side[i] * self.before[i] if self.side[i] != 0.0 else abs(self.before[i])
+                at_start = (
+                    -self.side[i] * self.before[i]
+                    if self.side[i] != 0.0
+                    else max(abs(self.before[i]), self.rest_blur[i])
+                )
                 share = (past - max(at_start, 0.0)) / (abs(self.after[i] - self.before[i]) + 1e-300)
                 if not abs(share) < 1e300:
                     share = 1.0 if self.is_wrong(i, gaps[i], 0.0) else -1.0

@@ -19,6 +19,8 @@ ADVANTAGE = 1.3
 NEAR_AN_END = 3e-3
 # After this many crossings at one instant, each is located less finely, so that rounding cannot hold time still.
 CROSSINGS_AT_ONCE = 8.0
+# A crossing that stays within the stride's error through this many halvings is one of rounding, and is taken as it is.
+MOST_DOUBTS = 8.0
 
 
 class Integrator(Creeping):
@@ -28,6 +30,7 @@ class Integrator(Creeping):
     aim: float
     ceiling: float
     crossings_at_once: float
+    doubts: float
     strides: int
     reviewed_at: float
     unmeasured: int
@@ -122,16 +125,23 @@ class Integrator(Creeping):
             self.stiff_path()
         else:
             self.explicit_path(stride)
-        if not self.is_resolved(stride) and stride > 4.0 * self.resolution(self.length):
+        can_halve = stride > 4.0 * self.resolution(self.length)
+        if not self.is_resolved(stride) and can_halve:
             self.ceiling = 0.5 * stride
             return False
         self.ceiling = min(1.5 * self.ceiling, 1e300)
         if not self.note_examination(stride):
             self.crossings_at_once = 0.0
+            self.doubts = 0.0
             self.keep(stride, end)
             for i in range(self.FIRST_STEEP, self.RELATIONS):
                 self.side[i] = self.sign_of(self.before[i])
             return True
+        if can_halve and self.doubts < MOST_DOUBTS and not self.is_crossing_certain(stride):
+            self.doubts += 1.0
+            self.ceiling = 0.5 * stride
+            self.forget_leeway()
+            return False
         interior = 1.0 if self.was_easy else NEAR_AN_END
         margin = self.resolution(stride) * 2.0 ** min(max(self.crossings_at_once - CROSSINGS_AT_ONCE, 0.0), 12.0)
         share = self.locate(stride, margin / stride, interior)
@@ -152,7 +162,8 @@ class Integrator(Creeping):
         # The very time at which the gap was seen to be past its edge, whatever the sum above rounds to.
         self.time = time
         self.forget_leeway()
-        self.ceiling = max(self.ceiling, 1e3 * self.moment)
+        self.ceiling = max(min(self.ceiling * 2.0**self.doubts, 1e300), 1e3 * self.moment)
+        self.doubts = 0.0
         # Events see a crossing before it can turn into sliding, unless the state was on that edge all along.
         arrived = largest(self.is_crossing * self.side)
         if arrived == 0.0:

@@ -20,6 +20,7 @@ class Memory(Fields, Block, SwitchTables):
     start_values: Annotated[Numbers, "MUTABLES", "values", "FIRST_START"]
     slope: States
     time: float
+    first_time: float
     # The communication step. Time is counted from its start, where it has more digits to spare.
     start: float
     length: float
@@ -60,6 +61,10 @@ class Memory(Fields, Block, SwitchTables):
     @abstractmethod
     def call(self, method: int, step: float) -> int:
         """Runs one of the program's methods, and gives its failure code."""
+
+    def duration(self) -> float:
+        """Of the run so far, or of the step if that is longer."""
+        return max(self.time - self.first_time, self.length)
 
     def touch(self) -> None:
         """To be called when a slot was changed from outside the integrator."""

@@ -10,6 +10,8 @@ from fmusmith.stepping.subset import States, count
 STEEP_WIDTH = 2.0
 # How often one slider may start to slide at one instant.
 MOST_ENTRIES = 4.0
+# On its edge, a switch is at rest if its gap's rate is under this share of the jump between its sides.
+AT_REST = 1e-12
 # In allowed errors.
 FURTHEST_DRIFT = 30.0
 
@@ -24,8 +26,12 @@ class Modes(Sliding):
     is_decided: Gaps
     # A method may have put the state exactly on the edge that it had crossed.
     has_run_method: bool
-    # Set for one that has just moved off an edge on which it had lain exactly.
-    has_left_rest: Gaps
+    has_crossed: Gaps
+    # How far rounding may carry the gap of a switch that rests on its edge by the equations' own word.
+    rest_blur: Gaps
+    resting_state: States
+    resting_slope: States
+    impulse: States
     is_sliding_relation: Gaps
     # While each gap stays within its leeway of the value last examined, it is far from its edge.
     examined: Gaps
@@ -46,12 +52,14 @@ class Modes(Sliding):
         """Gives, at the place of its mode, the cell that each argument is in."""
 
     def start_modes(self) -> None:
+        self.first_time = self.time
         self.sliding_count = 0
         self.moment = 0.0
         self.fastest_crossing[:] = 0.0
         self.is_sliding_relation[:] = 0.0
         self.leeway[:] = 1e300
         self.crossed_to[:] = 0.0
+        self.rest_blur[:] = 0.0
         self.forget_leeway()
         for i in range(self.RELATIONS):
             self.side[i] = 1.0 if i >= self.FIRST_BOUND else 0.0
@@ -74,8 +82,12 @@ class Modes(Sliding):
         if self.RELATIONS > 0 and (self.is_sliding() or not self.is_far_from_edges(self.before)):
             self.entries[:] = 0.0
             self.is_decided[:] = 0.0
-            self.has_left_rest[:] = (self.crossed_to != 0.0) & (self.side == 0.0)
+            self.has_crossed[:] = self.crossed_to != 0.0
             self.follow_gaps()
+            for slider in range(self.SLIDERS):
+                if self.has_crossed[self.RELATION_OF_SLIDER[slider]] and self.comes_to_own_rest(slider):
+                    self.look()
+                    self.follow_gaps()
             if self.SLIDERS > 0 and (self.moment > 0.0 or self.is_sliding()):
                 self.settle_sliders()
             self.leave_undefined_edges()
@@ -93,6 +105,11 @@ class Modes(Sliding):
             self.is_decided[:] = 0.0
             self.look()
             self.follow_gaps()
+
+    def blur_of(self, i: int) -> float:
+        if self.is_sliding_relation[i]:
+            return 0.0
+        return float(max(self.blur[i], self.rest_blur[i]) if self.side[i] == 0.0 else self.blur[i])
 
     def sign_of(self, gap: float) -> float:
         return 1.0 if gap > 0.0 else -1.0 if gap < 0.0 else gap
@@ -115,7 +132,7 @@ class Modes(Sliding):
             knows_cells = False
             for i in range(self.RELATIONS):
                 gap = self.before[i]
-                blur = self.blur[i] if i < self.FIRST_STEEP else 0.0
+                blur = self.blur_of(i) if i < self.FIRST_STEEP else 0.0
                 has_crossed = self.crossed_to[i] != 0.0
                 if has_crossed:
                     gap = self.crossed_to[i]
@@ -162,20 +179,16 @@ class Modes(Sliding):
 
     def settle_sliders(self) -> None:
         """Starts or ends the sliding of one switch at a time, lowest first, as in Murty's pivoting method."""
-        has_entered = False
         while True:
             if self.release_one():
                 self.look()
                 self.follow_gaps()
             elif self.enter_one():
-                has_entered = True
                 self.look()
             else:
                 break
         if self.is_sliding():
             self.stay_on_edges()
-            if has_entered:
-                self.prefer_own_rest()
             self.follow_gaps()
 
     def release_one(self) -> bool:
@@ -266,21 +279,40 @@ class Modes(Sliding):
                     self.slope_known = False
         return self.sliding_count != sliding_before
 
-    def prefer_own_rest(self) -> None:
-        """Equations may say themselves what holds on an edge, as static friction does with `v == 0`."""
-        for slider in range(self.SLIDERS):
-            i = self.RELATION_OF_SLIDER[slider]
-            has_arrived = self.slides[slider] and self.entries[slider] and not self.has_left_rest[i]
-            if has_arrived and i < self.FIRST_BOUND and self.true_gap[slider] == 0.0:
-                self.set_sliding(slider, 0.0)
-                self.is_decided[i] = 0.0
-                side = self.side[i]
-                self.look()
-                self.follow_gaps()
-                self.edge_rates(self.time, self.x, self.slope, self.present_edges)
-                if self.present_edges[self.SLIDERS + slider] != 0.0:
-                    self.side[i] = side
-                    self.modes[i] = side
-                    self.set_sliding(slider, 1.0)
-                    self.look()
-                    self.follow_gaps()
+    def comes_to_own_rest(self, slider: int) -> bool:
+        """Equations may say themselves what holds on an edge, as static friction does with `v == 0`.
+
+        If that keeps the state there, this puts it exactly on the edge.
+        """
+        i = self.RELATION_OF_SLIDER[slider]
+        if i >= self.FIRST_BOUND or self.IS_SECOND_ORDER[slider] or self.slides[slider] or self.side[i] == 0.0:
+            return False
+        above = self.rate_in_mode(slider, 1.0, self.x)
+        self.impulse[:] = self.resting_slope
+        below = self.rate_in_mode(slider, -1.0, self.x)
+        self.impulse[:] = self.impulse - self.resting_slope
+        reach = self.blur[i] + 2.0 * self.rest_blur[i] + self.moment * max(abs(above), abs(below))
+        rests = above != below and bool(abs(self.before[i]) <= reach)
+        if rests:
+            amount = -self.before[i] / (above - below)
+            self.resting_state[:] = self.x + amount * self.impulse
+            self.resting_state[:] = self.resting_state * (abs(self.resting_state) > CANCELLED * abs(self.x)) + 0.0
+            rests = abs(self.rate_in_mode(slider, 0.0, self.resting_state)) <= AT_REST * abs(above - below)
+        if rests:
+            self.x[:] = self.resting_state
+            self.side[i] = 0.0
+            self.rest_blur[i] = AT_REST * abs(above - below) * self.duration()
+            self.fresh = 0
+        self.modes[i] = self.side[i]
+        if not rests and self.is_sliding():
+            self.look()
+        return rests
+
+    def rate_in_mode(self, slider: int, mode: float, x: States) -> float:
+        """Of the slider's gap. The derivatives are left in `resting_slope`."""
+        self.modes[self.RELATION_OF_SLIDER[slider]] = mode
+        self.is_flipped[0] = 1.0
+        self.flow(self.time, x, self.resting_slope)
+        self.is_flipped[0] = 0.0
+        self.edge_rates(self.time, x, self.resting_slope, self.present_edges)
+        return float(self.present_edges[self.SLIDERS + slider])

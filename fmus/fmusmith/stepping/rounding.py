@@ -25,8 +25,7 @@ GRAIN_MARGIN = 1e3
 
 class Rounding(Explicit, Stiff):
     is_stiff: bool
-    # How much of each derivative is rounding, and the steps in which it changes.
-    roughness: States
+    # The steps in which rounding makes each derivative change.
     grain: States
     carried: States
     spread: States
