@@ -240,7 +240,7 @@ def test_dry_friction_sticks_and_breaks_away(solving):
 
 def test_friction_at_rest_shows_the_force_that_it_holds(backend):
     fmu = Fmu(Block, backend).start().step(0.3)
-    assert (fmu["v"], fmu["der(v)"]) == (0, 0) and abs(fmu["x"]) < 1e-15
+    assert (fmu["v"], fmu["der(v)"]) == (0, 0) and fmu["x"] == 0
     assert (fmu["friction"], fmu["sampled"]) == pytest.approx((2 * math.sin(0.3), 2 * math.sin(0.25)), abs=1e-12)
 
 

@@ -80,6 +80,8 @@ class SwitchTables:
     RELATION_OF_SLIDER: Indices
     # Whether a slider's switch acts only on the second derivative of its gap, so that its edge is the gap's rate.
     IS_SECOND_ORDER: Indices
+    # Whether the equations may treat its edge as a case of its own, and not merely as lying between its sides.
+    HAS_OWN_EDGE: Indices
     # The sliders of one batch act on different derivatives and edges, so one evaluation shows the jumps of all.
     SLIDER_BATCHES: int
     BATCH_OF_SLIDER: Indices

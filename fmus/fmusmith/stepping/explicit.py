@@ -1,11 +1,13 @@
 """Explicit Runge-Kutta: Dormand and Prince's 5(4) pair, and Bogacki and Shampine's 3(2) for short steps."""
 
 from fmusmith.stepping.accuracy import EASY, Accuracy
-from fmusmith.stepping.subset import States, largest
+from fmusmith.stepping.subset import States, count, largest
 
 # The cheap pair is tried only on strides that the other found easy, and must itself be this far within bounds.
 SHORT_PAIR_SHARE = 0.2
 PAUSE_AFTER_MISS = 20
+# As a share of the state's travel.
+DECAYED = 1e-6
 
 
 class Explicit(Accuracy):
@@ -25,7 +27,9 @@ class Explicit(Accuracy):
         if self.pause > 0:
             self.pause -= 1
         elif covers_step and error < EASY:
-            self.easy_stride = 1.01 * stride
+            # The cheap pair would flip the sign of what is left of a quick decay, though within the tolerance.
+            decayed = count((abs(self.x) < DECAYED * self.travel) & (abs(self.x) < stride * abs(self.slope)))
+            self.easy_stride = 1.01 * stride if decayed == 0 else 0.0
         return error
 
     def explicit_path(self, stride: float) -> None:

@@ -54,7 +54,7 @@ class Modes(Sliding):
     def start_modes(self) -> None:
         self.first_time = self.time
         self.sliding_count = 0
-        self.moment = 0.0
+        self.moment = 1e-300
         self.fastest_crossing[:] = 0.0
         self.is_sliding_relation[:] = 0.0
         self.leeway[:] = 1e300
@@ -179,6 +179,8 @@ class Modes(Sliding):
 
     def settle_sliders(self) -> None:
         """Starts or ends the sliding of one switch at a time, lowest first, as in Murty's pivoting method."""
+        if self.moment > 0.0:
+            self.hold_those_on_edges()
         while True:
             if self.release_one():
                 self.look()
@@ -190,6 +192,29 @@ class Modes(Sliding):
         if self.is_sliding():
             self.stay_on_edges()
             self.follow_gaps()
+
+    def hold_those_on_edges(self) -> None:
+        """A body at rest need not first move by a hair to find that friction holds it."""
+        has_tried = False
+        for slider in range(self.SLIDERS):
+            i = self.RELATION_OF_SLIDER[slider]
+            if self.side[i] == 0.0 and not (self.HAS_OWN_EDGE[slider] or self.IS_SECOND_ORDER[slider]):
+                has_tried = True
+                above = self.rate_in_mode(slider, 1.0, self.x)
+                below = self.rate_in_mode(slider, -1.0, self.x)
+                if above < 0.0 < below:
+                    self.side[i] = 1.0
+                    self.start_sliding(slider)
+                self.modes[i] = self.side[i]
+        if has_tried:
+            self.look()
+            self.follow_gaps()
+
+    def start_sliding(self, slider: int) -> None:
+        self.entries[slider] += 1.0
+        self.left_gap[slider] = self.before[self.RELATION_OF_SLIDER[slider]]
+        self.left_edge[slider] = self.present_edges[slider]
+        self.set_sliding(slider, 1.0)
 
     def release_one(self) -> bool:
         for slider in range(self.SLIDERS):
@@ -225,10 +250,7 @@ class Modes(Sliding):
         self.edge_rates(self.time, self.x, self.slope, self.present_edges)
         for slider in range(self.SLIDERS):
             if not self.slides[slider] and self.entries[slider] < MOST_ENTRIES and self.is_driven_over_edge(slider):
-                self.entries[slider] += 1.0
-                self.left_gap[slider] = self.before[self.RELATION_OF_SLIDER[slider]]
-                self.left_edge[slider] = self.present_edges[slider]
-                self.set_sliding(slider, 1.0)
+                self.start_sliding(slider)
                 return True
         return False
 
@@ -285,7 +307,7 @@ class Modes(Sliding):
         If that keeps the state there, this puts it exactly on the edge.
         """
         i = self.RELATION_OF_SLIDER[slider]
-        if i >= self.FIRST_BOUND or self.IS_SECOND_ORDER[slider] or self.slides[slider] or self.side[i] == 0.0:
+        if not self.HAS_OWN_EDGE[slider] or self.IS_SECOND_ORDER[slider] or self.slides[slider] or self.side[i] == 0.0:
             return False
         above = self.rate_in_mode(slider, 1.0, self.x)
         self.impulse[:] = self.resting_slope

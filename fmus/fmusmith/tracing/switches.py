@@ -154,6 +154,17 @@ class Switches:
             left, right, sense = right, left, -sense
         self._note(reader, Kind.SIGN, left, right, sense, can_jump=can_jump)
 
+    def has_own_edge(self, switch: Switch) -> bool:
+        """Whether the derivatives may tell a difference of zero from both signs, as `v == 0` and sign(v)**2 do."""
+        tape = self.tape
+        readers = [r for r in switch.readers if r in self.in_derivatives and tape.operations[r] != ca.OP_FABS]
+        if switch.kind != Kind.SIGN or not readers:
+            return False
+        if len(readers) > 1 or tape.operations[readers[0]] in EQUALITIES:
+            return True
+        tests = (*COMPARISONS, ca.OP_FABS, ca.OP_SQ)
+        return any(tape.operations[user] in tests for user in self.users[readers[0]])
+
     def is_lookup(self, number: int) -> bool:
         is_result = self.tape.operations[number] == RESULT
         return is_result and self.tape.callee(self.tape.operands[number][0]).name() == INTERVAL

@@ -188,6 +188,7 @@ class Switching:
             EDGES=2 * count,
             RELATION_OF_SLIDER=tuple(self.sliders),
             IS_SECOND_ORDER=tuple(self.is_second_order),
+            HAS_OWN_EDGE=tuple(int(self.switches.has_own_edge(self.relations[i])) for i in self.sliders),
             SLIDER_BATCHES=batched.size2(),
             BATCH_OF_SLIDER=tuple(batch for _, batch in sorted(zip(*batched.get_triplet()))),
             JUMPS=self.jumps.nnz(),
