@@ -3,13 +3,13 @@
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
-from fmusmith.stepping.modes import Modes
+from fmusmith.stepping.sticking import Sticking
 from fmusmith.stepping.subset import Numbers
 
 Averaged: TypeAlias = Annotated[Numbers, "AVERAGED_SLOTS"]
 
 
-class Outputs(Modes):
+class Outputs(Sticking):
     computed: Annotated[Numbers, "AVERAGED_SLOTS", "values", "FIRST_COMPUTED"]
     unflipped: Averaged
     average: Averaged
