@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from fmusmith.support.errors import FmusmithError
 from fmusmith_harness.studio.drawings import drawings_of
@@ -22,7 +23,7 @@ from fmusmith_harness.studio.server import Server
 from fmusmith_harness.studio.session import Moment, Session
 from fmusmith_harness.studio.setups import Setup
 from fmusmith_harness.studio.stage import Stage
-from fmusmith_harness.studio.views import View, Workspace, views_of
+from fmusmith_harness.studio.views import Workspace, checked_edit, views_of
 
 TICK = 1 / 60
 CONTROLS_WIDTH, RESULTS_WIDTH, WIDE_RESULTS_WIDTH = 340, 370, 760
@@ -94,13 +95,14 @@ class Studio:
         self._close_run()
         gui.reset()
         self.server.scene.reset()
+        # They outlast a reset, and belong to the scenario that was open before.
+        self.server.scene.remove_click_callback()
         gui.configure_theme(show_logo=False, show_share_button=False, brand_color=BRAND)
         gui.set_panel_label("fmusmith studio")
         gui.main_panel.dock_right()
         gui.main_panel.set_width(CONTROLS_WIDTH)
         gui.add_html(STYLE)
         self.banner = gui.add_html("")
-        self.views: list[View] = []
         self.session = None
         self.panels: dict[Panel, float] = {}
         self.stage: Stage | None = None
@@ -115,33 +117,32 @@ class Studio:
 
     def _lay_out_session(self, setup: Setup, commands: dict[str, Action]) -> None:
         page, gui = self.page, self.server.gui
-        self.views, view_faults = views_of(setup)
-        for view in self.views:
+        views, view_faults = views_of(setup)
+        for view in views:
             setup = view.prepare(setup)
         self.session = session = Session(setup)
+        edit = partial(checked_edit, session, views)
         drawings, faults = drawings_of(setup)
         self.banner.content = "".join(block(paragraph(fault, DIM)) for fault in (*view_faults, *faults))
-        drawing_views = [view for view in self.views if view.draws(setup, has_mechanisms=bool(drawings))]
+        drawing_views = [view for view in views if view.draws(setup, has_mechanisms=bool(drawings))]
         panels: list[Panel] = [Transport(page, session)]
         self.stage = Stage(page) if drawing_views or drawings else None
         page.buttons("Studio", {"Undo": session.undo, **commands})
         controls, results = gui.add_tab_group(), gui.add_panel()
         plots, checks, table = (results.add_tab(label) for label in ("Plots", "Checks", "Table"))
-        for view in self.views:
+        for view in views:
             stage = self.stage if view in drawing_views else None
-            panels += view.lay_out(Workspace(page, session, controls, results, stage, self._edit))
+            panels += view.lay_out(Workspace(page, session, controls, results, stage, edit))
             self._help += view.help
         if drawings and self.stage:
             panels.append(MechanismView(session, self.stage, drawings, is_alone=not drawing_views))
-        edited_elsewhere = {name for view in self.views for name in view.edited}
-        panels.append(Parameters(page, session, controls.add_tab("Parameters"), self._edit, edited_elsewhere))
+        edited_elsewhere = {name for view in views for name in view.edited}
+        panels.append(Parameters(page, session, controls.add_tab("Parameters"), edit, edited_elsewhere))
         panels.append(Plots(page, session, plots))
         with checks:
             panels.append(Checks(page, session))
         with table:
-            panels.append(
-                Readings(page, {heading: text for view in self.views for heading, text in view.columns.items()})
-            )
+            panels.append(Readings(page, {heading: text for view in views for heading, text in view.columns.items()}))
         with controls.add_tab("Files"):
             self.files = Files(page, self.folder, session, self._open)
         results.dock_left()
@@ -150,13 +151,6 @@ class Studio:
         for panel in panels:
             self._refresh(panel, None)
         self._welcome()
-
-    def _edit(self, setup: Setup) -> None:
-        assert self.session
-        self.session.require_idle()
-        for view in self.views:
-            view.check_edit(self.session.setup, setup)
-        self.session.edit(setup)
 
     def _welcome(self) -> None:
         if self.stage:

@@ -67,3 +67,10 @@ def views_of(setup: Setup) -> tuple[list[View], list[str]]:
         except Exception as error:
             faults.append(f'The view "{name}" is left out: {explain(error, name)}')
     return views, faults
+
+
+def checked_edit(session: Session, views: list[View], setup: Setup) -> None:
+    session.require_idle()
+    for view in views:
+        view.check_edit(session.setup, setup)
+    session.edit(setup)

@@ -62,7 +62,7 @@ class Transport(Panel):
             failed, count = sum(not verdict.passed for verdict in player.verdicts), len(player.verdicts)
             words = f"{failed} of {count} checks failed" if failed else "all checks hold"
             state += f' · <span style="color: {BAD if failed else GOOD}">{words}</span>'
-        name = escape(session.setup.name) + " · unsaved changes" * session.is_unsaved
+        name = escape(session.setup.name) + (" · unsaved changes" if session.is_unsaved else "")
         html = f'<p style="color: {DIM}">{name}</p><p style="font-size: 1.1em">{state}</p>'
         if session.is_stale:
             html += paragraph("Edited since this run: the results are those from before.", DIM)
