@@ -309,3 +309,12 @@ def test_any_text_gives_a_table_or_a_message(tmp_path, text):
         assert np.isfinite(read(tmp_path, text).values).all()
     except InputError as error:
         assert "table.csv" in str(error)
+
+
+@pytest.mark.parametrize("name", ["temp_C", "OilTempF", "T_c"])
+def test_a_letter_that_may_be_a_scale_of_temperature_is_asked_about(tmp_path, name):
+    (tmp_path / "log.csv").write_text(f"time,{name},oil_celsius\n0,20,20\n")
+    table = read_table(tmp_path / "log.csv")
+    with pytest.raises(InputError, match="its name may mean deg"):
+        table.in_unit(name, "K")
+    assert table.in_unit("oil_celsius", "K") == pytest.approx(293.15)

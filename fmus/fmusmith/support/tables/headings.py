@@ -22,13 +22,15 @@ NAME_ALONE = re.compile(r".*(\[[\d, ]+\]|\S\([\d, ]+\)|\(t\))|(.*\.)?der\(.*\)|[
 _ENDING = (
     r"[mnuµ]s|[mnuµ]?secs?|seconds|millis|micros|rpm|deg(?:[CF]|[/_]?s|ps)?|°[CF]?|°/s|dps|rad(?:[/_]|p)s|rad"
     r"|mm|km|km/?h|[km]ph|mps|m/s|m?bar|[hkM]Pa|psi|[mk]V|mA|kW|kN|kHz|pct|%"
-    r"|(?:milli|micro|nano)seconds|minutes|hours|degrees|radians|percent"
+    r"|(?:milli|micro|nano)seconds|minutes|hours|degrees|radians|percent|celsius|fahrenheit|kelvin"
 )
 IMPLYING = (
     re.compile(rf"(|.+?(?:[ _.-]|(?<=[a-z])(?=[A-Z])))(?:in )?((?i:{_ENDING}))"),
     re.compile(r"(.+?)\s*[\[(<]([^\[\]()<>\d][^\[\]()<>]*)[\])>].*"),
     re.compile(r"(.+?)(?:\s*/\s*| in |, )(.+)"),
 )
+# The letter of temp_C may be a scale, or one of the phases A, B and C.
+SCALE_OR_LABEL = re.compile(r"(?i:.*temp.*|t)(?:[ _.-]([CFcf])|(?<=[a-z])([CF]))")
 UNIT_LABEL = re.compile(r"(?i)^(units?\s*[:=]\s*|in (?=\S))")
 TIME = re.compile(
     r"(elapsed|rel(ative)?|sim(ulation)?|run)?(time(stamp)?|t|datetime|date/time|elapsed|zeit|temps|tiempo|tempo|tijd|tid)"
@@ -164,6 +166,13 @@ class Heading:
         """Its unit in Modelica's spelling, in the reading that converts into `like`; as written if there is none."""
         if self.unit:
             return first_known(_readings(self.unit), like) or self.unit
+        if like and (match := SCALE_OR_LABEL.fullmatch(self.name[:200])):
+            scale = f"deg{(match[1] or match[2]).upper()}"
+            if base_unit(scale).into(like) not in (None, (1.0, 0.0)):
+                raise InputError(
+                    f"{self.place}: its name may mean {scale}, but the variable has another unit; "
+                    f'state the unit in brackets, as in "{self.name} [{scale}]"'
+                )
         return (first_known(_readings(self.implied[1]), like) or "") if self.implied[1] else ""
 
     def measures(self, like: BaseUnit) -> bool:
@@ -171,7 +180,11 @@ class Heading:
 
     def conversion(self, unit: str, assumed: str = "") -> tuple[float, float]:
         """The gain and the offset into `unit`, from the column's own unit or else from `assumed`."""
-        if not unit or unit == self.unit or not (self.unit or self.implied[1] or assumed):
+        if (
+            not unit
+            or unit == self.unit
+            or not (self.unit or self.implied[1] or assumed or SCALE_OR_LABEL.fullmatch(self.name[:200]))
+        ):
             return 1.0, 0.0
         try:
             wanted = base_unit(unit)
