@@ -82,7 +82,7 @@ class _System:
         self.names = {s: n for v in declared for s, n in zip(v.slots, v.element_names()) if s < len(self.point)}
 
     def slots(self, name: str) -> list[int]:
-        """Of a whole variable, or of one element."""
+        """The slots of a whole variable, or of one element."""
         found = [slot for slot, element in self.names.items() if name in (element, element.partition("[")[0])]
         if not found:
             raise InputError(f'{self.program.name} has no "{name}"; {suggest(name, self.names.values())}')
@@ -123,7 +123,7 @@ def _period(program: Program) -> float | None:
 
 
 def _sparse_root(function: Any, point: NDArray[np.float64], unknowns: list[int]) -> NDArray[np.float64] | None:
-    """By Newton's method, if each step of it gains and the root is isolated. A trust region's time grows as a cube."""
+    """Newton's method, for large systems, where a trust region is slow. It gives up unless every step gains."""
     from scipy.sparse.linalg import splu
 
     point, worst = point.copy(), np.inf

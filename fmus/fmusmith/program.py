@@ -74,7 +74,7 @@ class StoredVariable(Variable):
 
     @property
     def is_assignable(self) -> bool:
-        """By a method of the Algorithm that declares it."""
+        """Whether a method of the Algorithm that declares it may assign it."""
         return self.role in ("state", "output") and self.storage != "computed"
 
 
@@ -119,7 +119,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class Causality:
-    """By slot. A slot that `initial` lacks may depend on anything."""
+    """What each slot depends on. A slot that `initial` lacks may depend on anything."""
 
     direct: Mapping[int, Sequence[int]]
     initial: Mapping[int, Sequence[int]]

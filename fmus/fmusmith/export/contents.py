@@ -252,7 +252,7 @@ def is_users_module(module: Any) -> bool:
 
 
 def _is_made(cls: type) -> bool:
-    """By a class statement or a call such as make_dataclass, and not by C."""
+    """Whether a class statement or a call such as make_dataclass made the class, and not C."""
     return "__module__" in vars(cls)
 
 

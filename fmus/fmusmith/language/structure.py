@@ -57,7 +57,7 @@ class Part:
 
 
 def members_of(cls: type) -> dict[str, Any]:
-    """In the order of declaration, bases first."""
+    """The class's attributes in the order of declaration, bases first."""
     return {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
 
 

@@ -88,9 +88,9 @@ class Functions:
                 "return (int64_t)out[0];",
             ],
         )
-        for name, results in reversed(self.graph.callees.values()):
-            if name in self.writer.called:
-                signature = f"APART void {name}(const double *__restrict in, double *__restrict out)"
+        for callee, results in reversed(self.graph.callees.values()):
+            if callee in self.writer.called:
+                signature = f"APART void {callee}(const double *__restrict in, double *__restrict out)"
                 lines = self.writer.statements(results, _outs(len(results)), hoist=False)
                 self.definitions.insert(0, _function(signature, lines))
         self.definitions[:0] = self.writer.constant_tables.values()

@@ -80,7 +80,7 @@ def _variable(variable: StoredVariable, text_index: int) -> str:
 
 
 def _case(code: int, message: str) -> str:
-    """Of the switch in `report`, which has a local for each of the message's fields."""
+    """A case of the switch in C's `report`, which has a local for each of the message's fields."""
     pieces = list(Formatter().parse(message))
     printf = "".join(text + (f"%{form or 's'}" if field else "") for text, field, form, _ in pieces)
     arguments = [literals.text(printf), *(field for _, field, _, _ in pieces if field)]

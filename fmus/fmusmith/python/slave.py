@@ -25,7 +25,7 @@ Call = TypeVar("Call", bound=Callable[..., Any])
 
 
 def _unpickled(content: bytes) -> Any:
-    """With the classes of this FMU's own modules, which are those of the package around this one."""
+    """Takes the classes from this FMU's own copy of each module, in the package around this one."""
     return sys.modules[__name__.partition(".")[0]].carried.unpickled(content)
 
 

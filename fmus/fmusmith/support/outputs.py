@@ -28,7 +28,7 @@ def writing(place: Path) -> Iterator[None]:
 
 
 def is_among(path: Path, others: Collection[Path]) -> bool:
-    """By any spelling, and through any link."""
+    """Whether the path names one of the others, by any spelling and through any link."""
     # Unlike Path's, this test takes any text, such as one too long for a name.
     return path.exists() and any(os.path.exists(other) and path.samefile(other) for other in others)  # noqa: PTH110
 

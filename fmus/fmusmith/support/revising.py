@@ -45,7 +45,7 @@ def with_comments_of(old: str, new: str) -> str:
 
 
 def _comments(text: str) -> dict[int, str]:
-    """By the number of their line, from 0."""
+    """The comments by the number of their line, from 0."""
     found, line, position = {}, 0, 0
     for match in STRING_OR_COMMENT.finditer(text):
         if match["comment"]:

@@ -90,7 +90,7 @@ class Behaviour:
         self.methods = self._sources_first(samples) + [method for method in self.methods if method not in samples]
 
     def resolve(self, expressions: Any) -> Any:
-        """With each variable that `equations` assigns replaced by its definition."""
+        """The expressions, with each variable that `equations` assigns replaced by its definition."""
         return ca.substitute(expressions, self._placeholders, self._definitions)
 
     def _sources_first(self, samples: list[Method]) -> list[Method]:

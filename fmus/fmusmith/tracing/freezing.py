@@ -32,7 +32,7 @@ class Freezer:
         self.guarded_roots = self._guarded_roots()
 
     def _guarded_roots(self) -> set[int]:
-        """As in sqrt(maximum(x, 0)) or where(x > 0, sqrt(x), 0): frozen, they would be NaN just past the edge."""
+        """The roots behind a switch, as in sqrt(maximum(x, 0)). Frozen, they would be NaN just past its edge."""
         switches, tape = self.switches, self.tape
         switched: set[int] = set()
         for number in sorted(switches.in_derivatives):
@@ -105,7 +105,7 @@ class Freezer:
         return ca.SX.binary(operation, inside, *exponent) if exponent else ca.SX.unary(operation, inside)
 
     def gaps(self, modes: Any, values: list[Any]) -> list[Any]:
-        """Of each relation, whether or not its branch is taken."""
+        """The gap of each relation, whether or not its branch is taken."""
         return [gap for s in self.switches.all for gap in self._gaps(s, modes[self.place[s]], values)]
 
     def watched_gaps(self, modes: Any, values: list[Any]) -> Any:

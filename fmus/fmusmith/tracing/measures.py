@@ -117,7 +117,7 @@ def _has_dimension(value: Any) -> bool:
 
 
 def _product(a: Any, b: Any) -> Measure | None:
-    """Of two quantities, it is an equation, whose unit is the author's business."""
+    """A product of two quantities is an equation, whose unit is the author's business."""
     value, factor = (b, a) if _has_dimension(b) or not _terms(a) else (a, b)
     if _terms(factor):
         return _scaled(value, math.nan) if _has_dimension(value) and not _has_dimension(factor) else None

@@ -147,7 +147,7 @@ class Switching:
         return ca.substitute(self.behaviour.resolve(either), spared, slots)
 
     def jacobian_pattern(self) -> Any:
-        """Of the derivatives, also while switches slide."""
+        """Which derivative may depend on which state, also while switches slide."""
         plain = self.rates_by_state
         if not self.sliders:
             return plain

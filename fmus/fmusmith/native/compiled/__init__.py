@@ -46,7 +46,7 @@ def machine_code(job: Job, architectures: Sequence[Architecture]) -> dict[Archit
 
 
 def _pickled_by_value(value: Any) -> bytes:
-    """With the user's code and globals as they are now, not as a fresh import would leave them."""
+    """Pickles the user's code and globals as they are now, not as a fresh import would leave them."""
     import cloudpickle
 
     modules = [

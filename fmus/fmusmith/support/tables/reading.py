@@ -37,7 +37,7 @@ def read_table(path: str | Path) -> Table:
 
 
 def _text(path: Path, source: str) -> str:
-    """By its byte-order mark, or as UTF-8, or else as Excel saves it in the West."""
+    """The file decoded by its byte-order mark, or as UTF-8, or else as Excel saves it in the West."""
     from bs4 import UnicodeDammit
 
     if (size := path.stat().st_size) > LARGEST_FILE:

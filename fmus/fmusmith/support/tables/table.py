@@ -51,7 +51,7 @@ class Table:
         return self._stated(list(range(self.width)))
 
     def __getitem__(self, column: str | int) -> Numbers:
-        """By name, in any letter case, or by position from 0."""
+        """A column by name, in any letter case, or by position from 0."""
         return self._stated([self.position(column)])[:, 0]
 
     def __contains__(self, column: str) -> bool:
@@ -104,7 +104,7 @@ class Table:
         return self.headings[self.position(column)]
 
     def unit(self, column: str | int) -> str:
-        """As the file writes it, in a line of units or in a name such as "speed [rpm]"."""
+        """The unit as the file writes it, in a line of units or in a name such as "speed [rpm]"."""
         return self.heading(column).unit
 
     def in_unit(self, column: str | int, unit: str, assumed: str = "") -> Numbers:
@@ -176,7 +176,7 @@ class Table:
         return first
 
     def times(self, column: str | int | None = None) -> Numbers:
-        """In seconds, checked never to fall. Dates and times of day count from the first."""
+        """The times in seconds, checked never to fall. Dates and times of day count from the first."""
         times = self.in_unit(self.time_position(column), "s")
         if len(falls := np.flatnonzero(np.diff(times) < 0)):
             raise InputError(f"{self.source}:{self.lines[falls[0] + 1]}: time goes back; sort the rows by time")
