@@ -14,6 +14,7 @@ from fmusmith.support.tables.headings import Heading
 from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.places import at
 from fmusmith_harness.planning.members import Member, Port, checked_values, find_ports, label
+from fmusmith_harness.spec.file_keys import notes_from_keys
 from fmusmith_harness.spec.schema import Connection, Feed, ScenarioSpec
 
 ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boolean")}
@@ -84,6 +85,10 @@ def wire(scenario: ScenarioSpec, members: dict[str, Member], read: Callable[[Pat
         free = [v for v in member.fmu.having("input") if (member, v.access, v.reference) not in driven]
         if names := summary([f"{member.name}.{v.name}" for v in free if v.name not in member.values]):
             wiring.notes.append(f"unconnected, and held at the start value: {names}")
+    drivers: dict[str, set[str]] = {name: set() for name in members}
+    for (source_member, _), link in wiring.connections:
+        drivers[link.target[0].name].add(source_member.name)
+    wiring.notes += notes_from_keys(scenario, {name: member.fmu for name, member in members.items()}, drivers)
     return wiring
 
 

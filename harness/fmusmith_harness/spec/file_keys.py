@@ -21,6 +21,8 @@ class FileKey:
     named_files: Callable[[Path], Iterable[Path]] = lambda _: ()
     # Values for any FMU, by the names of its variables. It is told the names that are set or driven otherwise.
     values: Callable[[FmuFile, Path, Collection[str]], Mapping[str, Any]] = lambda *_: {}
+    # What a run should tell its user, from each component's FMU and the components that drive it.
+    notes: Callable[[Mapping[str, FmuFile], Mapping[str, Collection[str]]], Iterable[str]] = lambda *_: ()
 
 
 def file_key_names() -> list[str]:
@@ -40,6 +42,12 @@ def values_from_files(scenario: ScenarioSpec, component: str, fmu: FmuFile, give
         driven = (name for name in (*scenario.connections, *scenario.inputs) if name.startswith(f"{component}."))
         values |= key.values(fmu, path, {*given, *(stem(name.removeprefix(f"{component}.")) for name in driven)})
     return values
+
+
+def notes_from_keys(
+    scenario: ScenarioSpec, fmus: Mapping[str, FmuFile], drivers: Mapping[str, Collection[str]]
+) -> list[str]:
+    return [note for key, _ in _used(scenario) for note in key.notes(fmus, drivers)]
 
 
 def files_of_keys(scenario: ScenarioSpec) -> Iterator[Path]:

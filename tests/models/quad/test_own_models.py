@@ -25,6 +25,15 @@ class Cruiser(Model):
     goal_y = Input(0.0, "m")
 
 
+class Wanderer(Model):
+    target = Parameter([1.0, 2.0], "m")
+    speed = Input(0.0, "m/s")
+    acceleration = Output("m/s2")
+
+    def equations(self):
+        self.acceleration = self.target[0] - self.speed
+
+
 def run(tmp_path, components, field=FIELD, **keys):
     path = field.save(tmp_path / "map.toml")
     return Scenario(stop=0.05, step=0.05, map=path, components=components, **keys).run()
@@ -45,3 +54,11 @@ def test_ready_built_fmus_get_the_start_and_the_obstacles(tmp_path, shapes):
     assert result["referee.clearance"][0] == pytest.approx(shapes.clearances(FIELD, [FIELD.start])[0])
     with pytest.raises(InputError, match="65 circles, and there is room for 64"):
         run(tmp_path, components, FIELD.replace(circles=[(i + 1, 50, 0.1) for i in range(65)]))
+
+
+def test_a_run_tells_of_a_navigator_that_the_goal_does_not_reach(tmp_path):
+    components = {"quad": built(Quad), "own": Wanderer}
+    connections = {"own.speed": "quad.speed", "quad.acceleration": "own.acceleration"}
+    note = "own steers quad, but nothing takes the map's goal"
+    assert note in str(run(tmp_path, components, connections=connections).notes)
+    assert note not in str(run(tmp_path, components | {"planner": Seeker}, connections=connections).notes)

@@ -1,7 +1,7 @@
 """What a scenario's `map` means for the quad's models, and for any other that has their parameters."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,8 @@ def map_values(fmu: FmuFile, path: Path, given: Collection[str] = ()) -> dict[st
         found = {name: variables for name, variables in found.items() if name not in ("border", "circles", "boxes")}
     if not found:
         return {}
-    field, units, values = Map.load(path), Units(fmu.units), {}
+    field, units = Map.load(path), Units(fmu.units)
+    values: dict[str, Any] = {}
     for name, variables in found.items():
         part, columns = PARTS[name]
         numbers = np.ravel(part(field))
@@ -73,6 +74,19 @@ def _settable(fmu: FmuFile, name: str) -> list[Scalar]:
     return [v for v in variables if v.causality in ("parameter", "input") and v.kind in ("Real", "Integer")]
 
 
+def _goal_notes(fmus: Mapping[str, FmuFile], drivers: Mapping[str, Collection[str]]) -> list[str]:
+    """A controller may have no use for a goal, or may know it by another name; only its author can tell."""
+    if any(len(_settable(fmu, "goal")) in (2, 3) or _settable(fmu, "goal_x") for fmu in fmus.values()):
+        return []
+    vehicles = [name for name, fmu in fmus.items() if "initial_pose" in fmu.arrays]
+    return [
+        f"{name} steers {vehicle}, but nothing takes the map's goal; if it should, name its parameter goal[2]"
+        for vehicle in vehicles
+        for name in sorted(drivers[vehicle])
+        if vehicle in drivers[name]
+    ]
+
+
 def _table_of_map(path: Path) -> list[Path]:
     # Whatever is wrong with the map is explained when it is loaded.
     with suppress(InputError):
@@ -81,4 +95,4 @@ def _table_of_map(path: Path) -> list[Path]:
     return []
 
 
-MAP = FileKey(map_settings, _table_of_map, map_values)
+MAP = FileKey(map_settings, _table_of_map, map_values, _goal_notes)
