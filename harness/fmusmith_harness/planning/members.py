@@ -87,9 +87,8 @@ def checked_values(variables: list[Scalar], name: str, value: Any, folder: Path)
     if numbers.ndim and numbers.size != len(variables):
         if len(variables) == 1 and numbers.size == 2:
             raise MisuseError(f"{name} takes one number, not 2; write it with a decimal point, as in 1.5")
-        raise MisuseError(
-            f"{name} has {shape_words((len(variables),) * (len(variables) > 1))}, but the value has {numbers.size}"
-        )
+        size = shape_words((len(variables),) if len(variables) > 1 else ())
+        raise MisuseError(f"{name} has {size}, but the value has {numbers.size}")
     if numbers.squeeze().ndim > 1:
         axes = zip(*(match[2].split(",") for v in variables if (match := ELEMENT.fullmatch(v.name))))
         shape = tuple(length for axis in axes if (length := len(set(axis))) > 1)

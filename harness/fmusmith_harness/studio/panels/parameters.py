@@ -141,9 +141,8 @@ def _label(elements: list[Scalar]) -> str:
     variable, units = elements[0], ", ".join(dict.fromkeys(element.unit or "-" for element in elements))
     limits = [] if variable.items else [("≥", variable.min), ("≤", variable.max)]
     bounds = [f"{sign}\u00a0{bound:g}" for sign, bound in limits if bound is not None]
-    return " ".join(
-        [with_unit(whole_name(variable.name), units if variable.unit else ""), *bounds, *"↻" * _is_tunable(variable)]
-    )
+    label = " ".join([with_unit(whole_name(variable.name), units if variable.unit else ""), *bounds])
+    return f"{label} ↻" if _is_tunable(variable) else label
 
 
 def _text(variable: Scalar | None, value: Any) -> str:

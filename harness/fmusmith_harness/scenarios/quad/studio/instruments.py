@@ -65,5 +65,5 @@ class LaserReadings(Panel):
         beams = np.linspace(0, len(ranges) - 1, count).round().astype(int)
         rows = ((str(beam + 1), f"{angles[beam]:.2f}", f"{ranges[beam]:.3f}") for beam in beams)
         nearest = f"At t = {moment.time:.9g} s the nearest is {ranges.min():.3f} m, at {angles[ranges.argmin()]:.2f}°."
-        html = paragraph(nearest) + paragraph("Pause to list every beam." * is_running, DIM)
+        html = paragraph(nearest) + paragraph("Pause to list every beam." if is_running else "", DIM)
         self.html.content = block(html + table(["beam", "angle [°]", "range [m]"], rows, "numbers"), "laser")

@@ -140,7 +140,7 @@ class QuadView(Panel):
         thick, high = span / 300, self.height
         walls = [(width / 2, y, high / 2, width + 2 * thick, thick, high) for y in (-thick / 2, depth + thick / 2)]
         walls += [(x, depth / 2, high / 2, thick, depth, high) for x in (-thick / 2, width + thick / 2)]
-        rows = np.reshape(walls * is_bordered, (-1, 6))
+        rows = np.reshape(walls if is_bordered else [], (-1, 6))
         self.walls.place(rows[:, :3], about_z(np.zeros(len(rows))), rows[:, 3:], WALL)
         decade = 10.0 ** np.floor(np.log10(span / 12))
         cell = next(decade * step for step in (1, 2, 5, 10) if 12 * decade * step >= span)
