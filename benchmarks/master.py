@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.timing import Row, fastest, native, started, step_from_c
 from fmusmith import Input, Model, Output, State
 from fmusmith.native.zig import package_folder
-from fmusmith_harness import Scenario, sweep
+from fmusmith_harness import Scenario, Simulation, sweep
 from fmusmith_harness.planning.ssp_writer import write_ssp
 
 
@@ -107,7 +107,8 @@ def measure() -> Iterator[Row]:
     yield Row("a set, a step and a get on a trivial FMU, for each call", calls / 3, target="a few ns")
     ours = per_step(lambda steps: ring(2, steps).run(), 2_000_000)
     work = "a master step, two trivial FMUs, recording"
-    yield Row(work, ours, "a hand-written FMPy loop", per_step(by_hand, 20_000), 40)
+    hand_written = per_step(by_hand, 20_000)
+    yield Row(work, ours, "a hand-written FMPy loop", hand_written, 40)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_ssp(ring(2, 1), folder / "ring.ssp")
@@ -126,7 +127,35 @@ def measure() -> Iterator[Row]:
     for count in (2, 20, 200):
         seconds = per_step(lambda steps, count=count: ring(count, steps).run(), 4_000_000 // count)
         yield Row(f"a master step with {count} FMUs, for each FMU", seconds / count, target="the same for all")
+    yield from stepping(hand_written)
     yield from sweeps()
+
+
+def stepping(hand_written: float) -> Iterator[Row]:
+    """The first FMU's input is free, and drives the second."""
+
+    def chain(steps: int) -> Scenario:
+        return ring(2, steps).changed(connections={"c1.u": "c0.y"}, checks=[{"expression": "abs(c1.y)", "max": 2}])
+
+    def control(steps: int) -> None:
+        with Simulation(chain(steps)) as simulation:
+            value = 0.0
+            for _ in range(steps):
+                simulation.set({"c0.u": value})
+                simulation.step()
+                value = simulation["c1.y"]
+
+    work = "a set, a step and a get on a Simulation of two trivial FMUs"
+    yield Row(work, per_step(control, 200_000), "a hand-written FMPy loop", hand_written, 2)
+    with Simulation(chain(100)) as simulation:
+
+        def rerun() -> None:
+            simulation.reset()
+            simulation.step(100)
+            simulation.result()
+
+        yield Row("a reset, 100 steps and the result", fastest(rerun, 200), "`run()`", fastest(chain(100).run), "1 ms")
+        yield Row("a snapshot and a restore", fastest(lambda: simulation.restore(simulation.snapshot()), 200))
 
 
 def sweeps() -> Iterator[Row]:

@@ -82,3 +82,30 @@ class Gain(Model):
 
     def equations(self):
         self.y = self.k * self.u
+
+
+def busy_scenario():
+    """With samples, events, a slower component, a table, changes, an interval, and checks that remember."""
+    from fmusmith_harness import Scenario
+
+    return Scenario(
+        stop=2,
+        step=0.01,
+        components={"machine": Machine, "gain": Gain, "slow": {"model": Lag, "step": 0.04}},
+        connections={"machine.torque": {"from": "gain.y", "gain": 0.1}},
+        inputs={"gain.u": {"data": ([0, 0.5, 1.5, 2], [0, 1, -1, 0.5]), "interpolate": True}},
+        changes=[{"time": 0.3, "set": {"gain.k": 2}}, {"time": 1.7, "set": {"gain.k": 3, "slow.u": 1}}],
+        record={"interval": 0.07},
+        checks=[
+            {"expression": "machine.mixed + machine.angle", "measure": "rms", "max": 1},
+            {"expression": "machine.noise", "measure": "mean", "after": 0.2, "min": -1},
+            {"expression": "abs(machine.angle)", "max": 0.2},
+            {"expression": "slow.x", "measure": "settling_time", "target": 0.3, "band": 0.2, "max": 1},
+            {"expression": "machine.passes > 0", "measure": "eventually"},
+        ],
+    )
+
+
+def outcome(result):
+    """To compare two runs to the last bit."""
+    return result.recording.rows().tolist(), repr(result.verdicts), result.ended, result.failure

@@ -7,15 +7,19 @@ if TYPE_CHECKING:
     from fmusmith_harness.reports.report import compare
     from fmusmith_harness.result import Result
     from fmusmith_harness.scenario import Scenario
+    from fmusmith_harness.simulation.simulation import Simulation
+    from fmusmith_harness.simulation.snapshot import Snapshot
     from fmusmith_harness.spec.schema import Check, Component, Connection
     from fmusmith_harness.studies.sweeps.sweep import sweep
 
-__all__ = ["Check", "Component", "Connection", "Result", "Scenario", "compare", "sweep"]
+__all__ = ["Check", "Component", "Connection", "Result", "Scenario", "Simulation", "Snapshot", "compare", "sweep"]
 
 _HOMES = {
     "compare": "reports.report",
     "Result": "result",
     "Scenario": "scenario",
+    "Simulation": "simulation.simulation",
+    "Snapshot": "simulation.snapshot",
     "sweep": "studies.sweeps.sweep",
 }
 

@@ -36,7 +36,7 @@ class ScenarioFile(pytest.File):
     def outcome(self) -> Any:
         """The result of the one run that all its checks share, or the message of its failure."""
         from fmusmith.support.errors import FmusmithError
-        from fmusmith_harness.running import RunFailed
+        from fmusmith_harness.simulation.simulation import RunFailed
 
         try:
             return self.scenario.run()

@@ -27,12 +27,23 @@ class Scenario(BaseScenario):
         backend: str | None = None,
         formats: tuple[str, ...] = ("csv",),
         progress: Progress | None = None,
+        realtime: bool = False,
+        save_state: str | os.PathLike[str] | None = None,
+        resume: str | os.PathLike[str] | None = None,
     ) -> "Result":
-        """Writes the results and the report only when given a folder.
+        """Writes the results and the report only when given a folder. The last three are the options of `fmusmith run`.
 
         A simulation that fails raises SimulationError, whose `result` holds everything up to then.
         """
         from fmusmith_harness.running import run_scenario
 
         scenario = self.changed({**(settings or {}), **({"backend": backend} if backend else {})})
-        return run_scenario(scenario, None if folder is None else Path(folder), formats, progress or (lambda *_: None))
+        return run_scenario(
+            scenario,
+            None if folder is None else Path(folder),
+            formats,
+            progress or (lambda *_: None),
+            realtime=realtime,
+            save_state=None if save_state is None else Path(save_state),
+            resume=None if resume is None else Path(resume),
+        )

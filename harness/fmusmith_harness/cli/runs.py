@@ -61,19 +61,26 @@ def run(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the verdicts as JUnit XML.")] = None,
     check_step: Annotated[bool, typer.Option("--check-step", help="Run again at half the step, and compare.")] = False,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")] = None,
+    realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the wall clock, and count overruns.")] = False,
+    save_state: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the run, for --resume.")] = None,
+    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on from a saved run.")] = None,
 ) -> None:
     """Run a scenario, judge its checks, and write results.csv and report.html."""
     from fmusmith_harness.results.files import write_junit
     from fmusmith_harness.results.ownership import REPORT
-    from fmusmith_harness.running import RunFailed
+    from fmusmith_harness.simulation.simulation import RunFailed
 
     suffixes = tuple(dict.fromkeys(("csv", *(formats or ()))))
+    if junit and save_state and junit.resolve() == save_state.resolve():
+        raise typer.BadParameter("it names the same file as --junit; choose another", param_hint="--save-state")
     if junit:
         _clear_junit(junit, Path(scenario), output, suffixes)
     loaded, failure = _load(scenario, settings, backend=backend, timeout=timeout), None
     try:
         with progress_bar() as progress:
-            result = loaded.run(output, formats=suffixes, progress=progress)
+            result = loaded.run(
+                output, formats=suffixes, progress=progress, realtime=realtime, save_state=save_state, resume=resume
+            )
     except RunFailed as error:
         result, failure = error.result, error
     if junit:
@@ -105,12 +112,16 @@ def _clear_junit(path: Path, scenario: Path, folder: Path, formats: tuple[str, .
 
 
 def _print_outcome(result: "Result") -> None:
+    from fmusmith_harness.simulation.pacing import Timing
+
     # A failure's own words follow, with their time and component.
     log = [entry for entry in result.log if not (result.failure and entry[1] in ("Error", "Fatal"))]
     for component, status, text in log[:MESSAGES_SHOWN]:
         typer.echo(f"{component}: {'' if status == 'OK' else f'{status}: '}{text}", err=True)
     if len(log) > MESSAGES_SHOWN:
         typer.echo("more messages are in the report", err=True)
+    if timing := result.provenance.get("realtime"):
+        typer.echo(str(Timing(**timing)))
     if result.ended:
         typer.echo(f"ended early: {result.ended}")
     if result.verdicts and not result.failure:

@@ -14,12 +14,21 @@ from contextlib import suppress
 from typing import IO, Any
 
 POLL = 0.05
-# Gives a reason to stop waiting, or None.
-Patience = Callable[[], str | None]
 
 
 class Lost(Exception):
     """The object crashed or was given up, and takes no more calls."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
+
+# Gives a reason to stop waiting, or None.
+GiveUp = Callable[[], Lost | None]
 
 
 class Host:
@@ -30,7 +39,7 @@ class Host:
     def __init__(self, target: Any) -> None:
         self.target = target
 
-    def call(self, method: str, *arguments: Any, patience: Patience = lambda: None) -> Any:
+    def call(self, method: str, *arguments: Any, give_up: GiveUp = lambda: None) -> Any:
         return getattr(self.target, method)(*arguments)
 
     def close(self) -> None:
@@ -49,7 +58,7 @@ def _answer(target: Any, request: tuple[str, tuple[Any, ...]]) -> tuple[bool, An
 
 
 def _crash(how: str | None) -> Lost:
-    return Lost(f"it crashed ({how}); report this to its maker, with `fmusmith check`")
+    return Lost(f"it crashed ({how})", "report this to its maker, with `fmusmith check`")
 
 
 class _Remote(Host):
@@ -59,20 +68,26 @@ class _Remote(Host):
     def send(self, request: tuple[str, tuple[Any, ...]]) -> None:
         raise NotImplementedError
 
-    def call(self, method: str, *arguments: Any, patience: Patience = lambda: None) -> Any:
-        self.send((method, arguments))
+    def call(self, method: str, *arguments: Any, give_up: GiveUp = lambda: None) -> Any:
+        try:
+            self.send((method, arguments))
+            return self._wait(give_up)
+        except (Lost, KeyboardInterrupt):
+            # An answer that is still to come would be taken for that of the next call.
+            self.is_lost = True
+            self.close()
+            raise
+
+    def _wait(self, give_up: GiveUp) -> Any:
         while True:
             try:
                 succeeded, answer = self.answers.get(timeout=POLL)
             except queue.Empty:
-                if not (reason := patience()):
+                if not (reason := give_up()):
                     continue
-                succeeded, answer = False, Lost(reason)
+                succeeded, answer = False, reason
             if succeeded:
                 return answer
-            if isinstance(answer, Lost):
-                self.is_lost = True
-                self.close()
             raise answer
 
 

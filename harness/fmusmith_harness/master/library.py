@@ -12,16 +12,19 @@ from fmusmith.support.cache import cached
 from fmusmith.support.files import atomic
 from fmusmith_harness.planning import protocol
 
-COUNTS, POINTERS = 4, 11
-_PARAMETERS = [*(f"int64_t a{i}" for i in range(COUNTS)), *(f"void *a{i}" for i in range(COUNTS, COUNTS + POINTERS))]
+COUNTS, POINTERS = 4, 14
+_TYPES = ["int64_t"] * COUNTS + ["void *"] * POINTERS
+_HEADER = COUNTS + 1
 # Numba's functions take two more arguments, for their result and their exception, and are not exported.
+# The others come in one array, since ctypes would spend more time on passing them than a step takes.
 EXPORT = f"""
 #include <stdint.h>
 #include "fmi2Functions.h"
-int32_t advance(void *, void *, {", ".join(_PARAMETERS)});
-FMI2_Export void run({", ".join(_PARAMETERS)}) {{
+int32_t advance(void *, void *, {", ".join(_TYPES)});
+FMI2_Export int run(const int64_t *arguments) {{
     void *unused[2];
-    advance(unused, unused + 1, {", ".join(f"a{i}" for i in range(COUNTS + POINTERS))});
+    advance(unused, unused + 1, {", ".join(f"({kind})arguments[{i}]" for i, kind in enumerate(_TYPES))});
+    return (int)((const int64_t *)arguments[{_HEADER}])[{protocol.STATUS}];
 }}
 """
 
@@ -43,6 +46,5 @@ def library_path() -> Path:
 
 @cache
 def compiled_loop() -> Any:
-    run = ctypes.CDLL(str(library_path())).run
-    run.argtypes, run.restype = [ctypes.c_int64] * COUNTS + [ctypes.c_void_p] * POINTERS, None
-    return run
+    """Takes a ctypes array of the arguments of `advance`, and gives the status."""
+    return ctypes.CDLL(str(library_path())).run

@@ -7,6 +7,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from fmusmith.native.compiled.library import compiled
+from fmusmith_harness.fmi.instance import OK, WARNING
 from fmusmith_harness.planning import protocol as p
 
 INTEGERS, REALS = types.CPointer(types.int64), types.CPointer(types.float64)
@@ -15,7 +16,7 @@ WORD = ir.IntType(64)
 
 def entries(_: object) -> dict[str, tuple[Any, Any]]:
     scalars = (types.int64,) * 4
-    return {"advance": (advance, (*scalars, *(INTEGERS,) * 4, *(REALS,) * 6, types.CPointer(types.int32)))}
+    return {"advance": (advance, (*scalars, *(INTEGERS,) * 6, *(REALS,) * 7, types.CPointer(types.int32)))}
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -59,6 +60,8 @@ def _look_up(series: Any, place: int, time: float, slack: float) -> Any:
     times = place + p.SERIES_HEADER
     while cursor + 1 < length and series[times + cursor + 1] <= time + slack:
         cursor += 1
+    while cursor > 0 and series[times + cursor] > time + slack:
+        cursor -= 1
     series[place + p.CURSOR] = cursor
     here = times + cursor
     if not series[place + p.INTERPOLATE] or cursor + 1 == length or time <= series[here]:
@@ -78,6 +81,22 @@ def _keep_text(source: int, destination: int) -> bool:
 
 
 @compiled
+def _set_requested(header: Any, setters: Any, keys: Any, values: Any) -> bool:
+    """`setters` holds each member's function and instance. The first bytes of a key are its value reference."""
+    count = header[p.REQUESTS]
+    header[p.REQUESTS] = 0
+    for i in range(count):
+        member = keys[i] >> p.REFERENCE_BITS
+        header[p.BUSY_MEMBER] = member
+        function, instance = setters[2 * member], setters[2 * member + 1]
+        status = _call(function, instance, _address(keys) + 8 * i, 1, _address(values) + 8 * i)
+        if status > WARNING:
+            header[p.OPERATION], header[p.STATUS] = p.REQUEST, status
+            return False
+    return True
+
+
+@compiled
 def advance(
     steps: int,
     length: int,
@@ -87,6 +106,9 @@ def advance(
     header: Any,
     sources: Any,
     columns: Any,
+    setters: Any,
+    request_keys: Any,
+    request_values: Any,
     values: Any,
     gains: Any,
     offsets: Any,
@@ -99,6 +121,8 @@ def advance(
     step = clock[p.NUMERATOR] / clock[p.DENOMINATOR]
     index = header[p.STEP_INDEX]
     values[0] = _time(clock, index)
+    if not _set_requested(header, setters, request_keys, request_values):
+        return
     for _ in range(steps):
         for operation in range(length):
             at = operation * p.COLUMNS
@@ -108,7 +132,7 @@ def advance(
             code, count, slot = table[at + p.CODE], table[at + p.COUNT], table[at + p.SLOT]
             function, instance, references = table[at + p.FUNCTION], table[at + p.INSTANCE], table[at + p.REFERENCES]
             header[p.BUSY_MEMBER] = table[at + p.MEMBER]
-            status, bad = p.OK, 0
+            status, bad = OK, 0
             if code == p.GET_REAL:
                 status = _call(function, instance, references, count, _address(values) + 8 * slot)
                 for i in range(slot, slot + count):
@@ -120,7 +144,7 @@ def advance(
                 else:
                     for part in range(count):
                         status = _call(function, instance, values[0] + part * whole / count, whole / count, 1)
-                        if status > p.WARNING:
+                        if status > WARNING:
                             break
             elif code == p.SET_REAL:
                 for i in range(slot, slot + count):
@@ -150,15 +174,13 @@ def advance(
             elif code == p.GET_STRING:
                 _words_at(_address(integers))[0] = 0
                 status = _call(function, instance, references, 1, _address(integers))
-                if status <= p.WARNING and not _keep_text(
-                    _words_at(_address(integers))[0], _address(values) + 8 * slot
-                ):
+                if status <= WARNING and not _keep_text(_words_at(_address(integers))[0], _address(values) + 8 * slot):
                     status = p.TEXT_TOO_LONG
             else:
                 _words_at(_address(integers))[0] = _address(values) + 8 * sources[slot]
                 status = _call(function, instance, references, 1, _address(integers))
-            if status > p.WARNING or (bad and strict):
+            if status > WARNING or (bad and strict):
                 header[p.OPERATION], header[p.BAD_SLOT] = operation, bad
-                header[p.STATUS] = status if status > p.WARNING else p.NOT_FINITE
+                header[p.STATUS] = status if status > WARNING else p.NOT_FINITE
                 return
         header[p.ROW_PENDING] = strict

@@ -4,7 +4,7 @@ import ast
 import bisect
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -117,60 +117,76 @@ class Criterion:
         return np.abs(values - np.column_stack([np.interp(rows[:, 0], times, column) for column in columns]))
 
 
-class Judge:
-    """Keeps a few numbers, however long the run is."""
+@dataclass
+class Tally:
+    """What a check remembers: a few numbers, however long the run is. They are replaced, and never changed in place."""
 
-    def __init__(self, criterion: Criterion) -> None:
-        self.criterion, self.check = criterion, criterion.check
-        self.count = 0
-        self.total = self.squares = np.zeros(1)
-        self.lowest, self.highest = (math.inf, 0.0), (-math.inf, 0.0)
-        self.first_time = self.first = 0.0
-        self.last = np.zeros(1)
-        # When the expression first held, first failed to, or was first not a number; and when it last entered the band.
-        self.true_at = self.false_at = self.undefined_at = self.settled_at = math.inf
+    count: int = 0
+    # For each element: the sum of its values for a mean, or of their squares for an RMS; and its latest value.
+    total: Sequence[float] = (0.0,)
+    last: Sequence[float] = (0.0,)
+    # Each is a value and its time.
+    lowest: Sequence[float] = (math.inf, 0.0)
+    highest: Sequence[float] = (-math.inf, 0.0)
+    first: float = 0.0
+    first_time: float = 0.0
+    # When the expression first held, first failed to, or was first not a number; and when it last entered the band.
+    true_at: float = math.inf
+    false_at: float = math.inf
+    undefined_at: float = math.inf
+    settled_at: float = math.inf
+
+
+class Judge:
+    """Its verdict does not depend on how the rows are split into blocks."""
+
+    def __init__(self, criterion: Criterion, tally: Tally) -> None:
+        self.criterion, self.check, self.tally = criterion, criterion.check, tally
 
     def add(self, rows: Block) -> None:
         rows = rows[slice(*self.criterion.window(rows[:, 0]))]
         if not len(rows):
             return
-        times, values = rows[:, 0], self.criterion.series(rows)
-        if not self.count:
-            self.first_time, self.first = times[0], values[0, 0]
-        self.count += len(rows)
-        self.last = values[-1]
+        tally, times, values = self.tally, rows[:, 0], self.criterion.series(rows)
+        if not tally.count:
+            tally.first_time, tally.first = times[0], values[0, 0]
+        tally.count += len(rows)
+        tally.last = values[-1].tolist()
         low, high = (np.unravel_index(index, values.shape) for index in (values.argmin(), values.argmax()))
         if not np.isfinite(values[low] + values[high]):
-            self.undefined_at = min(self.undefined_at, _first(times, ~np.isfinite(values).all(1)))
-        self.lowest = min(self.lowest, (values[low], times[low[0]]))
-        self.highest = max(self.highest, (values[high], times[high[0]]), key=lambda extreme: extreme[0])
+            tally.undefined_at = min(tally.undefined_at, _first(times, ~np.isfinite(values).all(1)))
+        tally.lowest = min(tally.lowest, (values[low], times[low[0]]), key=lambda extreme: extreme[0])
+        tally.highest = max(tally.highest, (values[high], times[high[0]]), key=lambda extreme: extreme[0])
         measure = self.criterion.measure
         if measure in ("rms", "mean"):
-            self.total, self.squares = self.total + values.sum(0), self.squares + np.einsum("ij,ij->j", values, values)
+            # One by one, since the rounding of NumPy's pairwise sum depends on the size of the block.
+            terms = values * values if measure == "rms" else values.copy()
+            terms[0] += tally.total
+            tally.total = terms.cumsum(0)[-1].tolist()
         elif measure in ("always", "eventually"):
-            self.true_at = min(self.true_at, _first(times, values.all(1)))
-            self.false_at = min(self.false_at, _first(times, ~values.all(1)))
+            tally.true_at = min(tally.true_at, _first(times, values.all(1)))
+            tally.false_at = min(tally.false_at, _first(times, ~values.all(1)))
         elif measure == "settling_time":
             assert self.check.target is not None
-            band = self.check.band or SETTLING_BAND * abs(self.check.target - self.first)
+            band = self.check.band or SETTLING_BAND * abs(self.check.target - tally.first)
             outside = np.flatnonzero(np.abs(values[:, 0] - self.check.target) > band)
-            entry = np.append(times, math.inf)[outside[-1] + 1] if len(outside) else min(self.settled_at, times[0])
-            self.settled_at = entry
+            entry = np.append(times, math.inf)[outside[-1] + 1] if len(outside) else min(tally.settled_at, times[0])
+            tally.settled_at = entry
 
     def verdict(self, *, complete: bool) -> Verdict:
         """Nothing passes in a run that failed or was interrupted."""
-        name, measure = self.check.name, self.criterion.measure
-        if not self.count:
+        name, measure, tally = self.check.name, self.criterion.measure, self.tally
+        if not tally.count:
             return Verdict(name, False, math.nan, None, "the run ended before its window began")
-        if self.undefined_at < math.inf:
-            return Verdict(name, False, math.nan, None, f"not a finite number at t = {self.undefined_at:.9g} s")
+        if tally.undefined_at < math.inf:
+            return Verdict(name, False, math.nan, None, f"not a finite number at t = {tally.undefined_at:.9g} s")
         margin = None
         if measure == "always":
-            passed = self.false_at == math.inf
-            value, detail = float(passed), "always true" if passed else f"false at t = {self.false_at:.9g} s"
+            passed = tally.false_at == math.inf
+            value, detail = float(passed), "always true" if passed else f"false at t = {tally.false_at:.9g} s"
         elif measure == "eventually":
-            passed = self.true_at < math.inf
-            value, detail = self.true_at, f"true at t = {self.true_at:.9g} s" if passed else "never true"
+            passed = tally.true_at < math.inf
+            value, detail = tally.true_at, f"true at t = {tally.true_at:.9g} s" if passed else "never true"
         else:
             value, detail = min(self._candidates(), key=lambda candidate: self._margin(candidate[0]))
             passed = math.isfinite(value) and self._margin(value) >= 0
@@ -181,7 +197,9 @@ class Judge:
             ]
             if bounds:
                 margin, detail = float(self._margin(value)), f"{detail}; allowed: {' and '.join(bounds)}"
-        return Verdict(name, bool(passed and complete), float(value), margin, detail + " (so far)" * (not complete))
+        return Verdict(
+            name, bool(passed and complete), float(value), margin, detail if complete else f"{detail} (so far)"
+        )
 
     def _margin(self, value: float) -> float:
         low, high = self.check.min, self.check.max
@@ -189,24 +207,25 @@ class Judge:
 
     def _candidates(self) -> list[tuple[float, str]]:
         """The measured values, of which the one nearest to a bound is reported."""
-        measure, target = self.criterion.measure, self.check.target or 0.0
+        measure, target, tally = self.criterion.measure, self.check.target or 0.0, self.tally
         unit = f" {self.criterion.expression.unit}".rstrip().removesuffix(" 1")
         if measure == "all":
-            extremes = (("highest", self.highest), ("lowest", self.lowest))
+            extremes = (("highest", tally.highest), ("lowest", tally.lowest))
             return [(value, f"{word} {value:.6g}{unit} at t = {time:.9g} s") for word, (value, time) in extremes]
         if measure == "settling_time":
-            if target == self.first and not self.check.band and self.lowest[0] < self.highest[0]:
+            if target == tally.first and not self.check.band and tally.lowest[0] < tally.highest[0]:
                 return [(math.nan, "it starts at its target, so there is no step to take 2 % of; give `band`")]
-            time = self.settled_at - self.first_time
+            time = tally.settled_at - tally.first_time
             return [(time, f"settling time {time:.6g} s" if time < math.inf else "never settles")]
         if measure == "overshoot":
-            if target == self.first:
+            if target == tally.first:
                 return [(math.nan, "it starts at its target, so there is no step to overshoot")]
-            peak = self.highest[0] if target > self.first else self.lowest[0]
-            share = max(0.0, 100 * (peak - target) / (target - self.first))
+            peak = tally.highest[0] if target > tally.first else tally.lowest[0]
+            share = max(0.0, 100 * (peak - target) / (target - tally.first))
             return [(share, f"overshoot {share:.6g} %")]
-        values = {"rms": np.sqrt(self.squares / self.count), "mean": self.total / self.count, "final": self.last}
-        return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values[measure], reverse=True)]
+        values = np.array(tally.last) if measure == "final" else np.divide(tally.total, tally.count)
+        values = np.sqrt(values) if measure == "rms" else values
+        return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values, reverse=True)]
 
 
 def _is_product(node: ast.expr, expression: Expression) -> bool:

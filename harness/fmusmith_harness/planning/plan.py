@@ -5,23 +5,24 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fmusmith.support.errors import MisuseError, suggest
 from fmusmith.support.tables import read_table
-from fmusmith_harness.fmi.description import Scalar
+from fmusmith_harness.fmi.description import FmuFile, Scalar
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Criterion
+from fmusmith_harness.planning.clock import Clock
 from fmusmith_harness.planning.members import Member, Port, Workshop, checked_values, find_ports, label, whole_ratio
 from fmusmith_harness.planning.order import check_sampling, order_step
 from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.planning.table import Tables, write_tables
 from fmusmith_harness.planning.wiring import Wiring, wire
 from fmusmith_harness.spec.expressions import Columns, Expression, plotted
+from fmusmith_harness.spec.parameters import stem
 from fmusmith_harness.spec.schema import ScenarioSpec
 
 MOST_STEPS = 1_000_000_000
@@ -43,7 +44,7 @@ class Assignment:
     values: dict[str, Any]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Plan:
     """A row has one column for each of `signals`; those at `recorded` are kept, from every `stride`-th row."""
 
@@ -53,6 +54,8 @@ class Plan:
     stop: float
     step: float
     steps: int
+    clock: Clock
+    method: str
     tolerance: float | None
     timeout: float | None
     members: dict[str, Member]
@@ -70,14 +73,28 @@ class Plan:
     changes: list[Assignment]
     notes: list[str]
     parameters: SharedParameters
+    # Those that `changes` set.
+    changed_parameters: set[str]
+
+    def is_cut_short(self, index: int) -> bool:
+        """Whether the stop has shortened a step that began before this index."""
+        return any(-(-index // m.every) * m.every > self.clock.steps for m in self.members.values())
 
     @property
-    def clock(self) -> list[float]:
-        ratio = Fraction(self.step).limit_denominator(10**9)
-        numerator, denominator = ratio.as_integer_ratio() if float(ratio) == self.step else (self.step, 1.0)
-        # With a shorter last step the count is fractional, which is how the loop knows.
-        steps = whole_ratio(self.stop - self.start, self.step) or (self.stop - self.start) / self.step
-        return [self.start, numerator, denominator, self.stop, steps]
+    def last_common_index(self) -> int:
+        """The last at which every member has ended a whole step, as it would in a run with a later stop."""
+        period = math.lcm(*(member.every for member in self.members.values()))
+        return int(self.clock.steps) // period * period
+
+    def override(self, name: str, value: float | None) -> dict[str, float | None]:
+        """For each element of a connected input."""
+        ports = find_ports(self.members, name)
+        if any(label(port) not in self.tables.inputs for port in ports) or ports[0][1].kind == "String":
+            raise MisuseError(f"{name} is no number that a connection or a table drives; set a free input instead")
+        if value is None:
+            return dict.fromkeys(map(label, ports))
+        values = checked_values([variable for _, variable in ports], name, value, self.folder)
+        return {label(port): float(values[port[1].name]) for port in ports}
 
     def assignment(self, name: str, value: Any, index: int) -> Assignment:
         """For a tunable parameter or a free input, at the first step of its component from `index` on."""
@@ -120,7 +137,7 @@ class Plan:
         check_sampling(((member, output) for output in self.sampled.get(member.name, ())), self.step)
 
 
-class _Watch:
+class Watch:
     """Gives each variable that is asked for a column."""
 
     def __init__(self, members: dict[str, Member]) -> None:
@@ -150,11 +167,20 @@ class _Watch:
         return ports
 
 
-def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
+def make_plan(
+    scenario: ScenarioSpec,
+    workshop: Workshop | None = None,
+    *,
+    fmus: Mapping[str, FmuFile] | None = None,
+    goes_on: bool = False,
+) -> Plan:
+    """`fmus` replace those of their components. A run that `goes_on` in another may have checks after its stop."""
     source = scenario.source
     with at(source):
         steps, stride = _counts(scenario)
     members = (workshop or Workshop()).members(scenario)
+    for name, fmu in (fmus or {}).items():
+        members[name].fmu = fmu
     parameters = SharedParameters(scenario, {name: member.fmu for name, member in members.items()})
     read = cache(read_table)
     wiring = wire(scenario, members, read)
@@ -165,7 +191,7 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
     with at(source):
         check_sampling((port for port, _ in wiring.connections), scenario.step)
         _check_fixed_steps(scenario, members)
-    watch = _Watch(members)
+    watch = Watch(members)
     with at(f"{source}: record"):
         patterns = ["*"] if scenario.record.signals is None else scenario.record.signals
         chosen = [port for pattern in patterns for port in watch.matching(pattern)]
@@ -181,7 +207,9 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
             if check.name in criteria:
                 raise MisuseError("another check has this name; rename one")
             expression = Expression(check.expression, watch.find)
-            criteria[check.name] = Criterion(parameters.numeric(check, expression.unit), expression, scenario, read)
+            numeric = parameters.numeric(check, expression.unit)
+            span = _reaching(numeric.after, scenario) if goes_on else scenario
+            criteria[check.name] = Criterion(numeric, expression, span, read)
     with at(f"{source}: until"):
         until = Expression(scenario.until, watch.find) if scenario.until else None
         if until and not until.is_condition:
@@ -191,33 +219,38 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
         f"{m.model}: {fault}" for m in {m.fmu: m for m in members.values()}.values() for fault in _few(m.fmu.faults)
     ]
     plan = Plan(
-        source,
-        scenario.folder,
-        scenario.start,
-        scenario.stop,
-        scenario.step,
-        steps,
-        scenario.tolerance,
-        scenario.timeout,
-        members,
-        [member.name for member in order.members],
-        wiring,
-        sampled,
-        write_tables(list(members.values()), wiring, order, watched, jacobi=scenario.method == "jacobi"),
-        [Signal("time", "s"), *(Signal(label(port), port[1].unit, port[1].kind) for port in watch.columns)],
-        recorded,
-        stride,
-        drawn,
-        list(criteria.values()),
-        until,
-        [],
-        [*order.notes, *wiring.notes, *faults],
-        parameters,
+        source=source,
+        folder=scenario.folder,
+        start=scenario.start,
+        stop=scenario.stop,
+        step=scenario.step,
+        steps=steps,
+        clock=Clock.of(scenario.start, scenario.stop, scenario.step),
+        method=scenario.method,
+        tolerance=scenario.tolerance,
+        timeout=scenario.timeout,
+        members=members,
+        order=[member.name for member in order.members],
+        wiring=wiring,
+        sampled=sampled,
+        tables=write_tables(list(members.values()), wiring, order, watched, jacobi=scenario.method == "jacobi"),
+        signals=[Signal("time", "s"), *(Signal(label(port), port[1].unit, port[1].kind) for port in watch.columns)],
+        recorded=recorded,
+        stride=stride,
+        drawn=drawn,
+        criteria=list(criteria.values()),
+        until=until,
+        changes=[],
+        notes=[*order.notes, *wiring.notes, *faults],
+        parameters=parameters,
+        changed_parameters={stem(name) for change in scenario.changes for name in change.set if name in parameters},
     )
+    for name in (name for name, criterion in criteria.items() if criterion.after > scenario.stop):
+        plan.notes.append(f'the check "{name}" begins after the stop, and is left to the run that resumes this one')
     for change in sorted(scenario.changes, key=lambda change: change.time):
         with at(f"{source}: the change at {change.time:g} s"):
-            index = max(0, math.ceil(min((change.time - scenario.start) / scenario.step, steps) - 1e-6))
-            if index >= steps:
+            index = plan.clock.index_at(change.time)
+            if index >= steps and not goes_on:
                 plan.notes.append(
                     f"the change at {change.time:g} s comes too late for a run that stops at {plan.stop:g} s"
                 )
@@ -225,6 +258,12 @@ def make_plan(scenario: ScenarioSpec, workshop: Workshop | None = None) -> Plan:
             plan.changes += [plan.assignment(name, value, index) for name, value in values.items()]
     plan.notes += parameters.mismatches() + plan.parameters.strays({name: m.values for name, m in members.items()})
     return plan
+
+
+def _reaching(time: float | None, scenario: ScenarioSpec) -> ScenarioSpec:
+    """With a stop that is not before this time."""
+    is_later = time is not None and time > scenario.stop + 1e-6 * scenario.step
+    return scenario.model_copy(update={"stop": time}) if is_later else scenario
 
 
 def _few(faults: list[str]) -> list[str]:

@@ -7,17 +7,24 @@ COLUMNS = 8
 GET_REAL, GET_INTEGER, GET_BOOLEAN, GET_STRING, SET_REAL, SET_INTEGER, SET_BOOLEAN, SET_STRING = range(8)
 STEP, LOOK_UP, RECORD = range(8, 11)
 ACCESS = ("Real", "Integer", "Boolean", "String")
-FUNCTIONS = (*(f"fmi2{verb}{kind}" for verb in ("Get", "Set") for kind in ACCESS), "fmi2DoStep")
+# What each code up to STEP asks of an instance.
+CALLS = (*((action, access) for action in ("get", "set") for access in ACCESS), ("step", ""))
 
 # The header: where the run stands. It outlives a crash, and so names the component.
-STEP_INDEX, ROWS, BUSY_MEMBER, OPERATION, STATUS, BAD_SLOT, ROW_PENDING, CASE = range(8)
-HEADER_SIZE = 8
+STEP_INDEX, ROWS, BUSY_MEMBER, OPERATION, STATUS, BAD_SLOT, ROW_PENDING, REQUESTS, CASE = range(9)
+HEADER_SIZE = 9
+
+# Reals that wait to be set before the next step. A request's key is its member's number, above its value reference.
+MOST_REQUESTS, REFERENCE_BITS = 1024, 32
+# Stands for the operation when a request has failed.
+REQUEST = -1
 
 # The clock: step k starts at START + k * NUMERATOR / DENOMINATOR, which gives round decimals.
 START, NUMERATOR, DENOMINATOR, STOP, STEPS = range(5)
 
-# A series starts with these, followed by its times and its values.
+# A series starts with these, followed by its times and its values. The cursor only speeds up the search.
 LENGTH, CURSOR, INTERPOLATE, SERIES_HEADER = range(4)
 
-OK, WARNING, DISCARD, ERROR, FATAL, PENDING, NOT_FINITE, TEXT_TOO_LONG = range(8)
+# The loop's own reasons to stop, which follow the statuses of FMI.
+NOT_FINITE, TEXT_TOO_LONG = 6, 7
 TEXT_SLOTS = 512

@@ -14,7 +14,7 @@ from fmusmith_harness.planning.wiring import Link, Series, Wiring
 Operations = list[list[int]]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Tables:
     """`propagate` runs during initialisation, `begin` once after it, and `step` for each step. Slot 0 is the time."""
 
@@ -28,8 +28,10 @@ class Tables:
     series: NDArray[np.float64]
     columns: NDArray[np.int64]
     names: dict[int, str]
-    # By name: the slot of each driven input, and of each String that is read.
+    # By name: the slot of each driven input, of the same during initialisation, and of each number and String read.
     inputs: dict[str, int]
+    start_inputs: dict[str, int]
+    outputs: dict[str, int]
     texts: dict[str, int]
 
 
@@ -115,18 +117,20 @@ class _Writer:
         record = [[p.RECORD, -1, 0, 0, 0, 1]]
         slots = outputs | inputs
         return Tables(
-            _table(in_turn(flow, feeds, start_sets, starting)),
-            _table(in_turn(ordered, standing, instant)),
-            _table(in_turn(ordered, feeds, sets, steps, instant, fresh) + record + in_turn(ordered, standing)),
-            np.array(self.references, np.uint32),
-            sources,
-            gains,
-            offsets,
-            np.concatenate([[], *self.series]),
-            np.array([0, *(slots[port] for port in watched if port[1].kind != "String")], np.int64),
-            self.names,
-            {label(port): slot for port, slot in inputs.items()},
-            {label(port): slot for port, slot in outputs.items() if port[1].kind == "String"},
+            propagate=_table(in_turn(flow, feeds, start_sets, starting)),
+            begin=_table(in_turn(ordered, standing, instant)),
+            step=_table(in_turn(ordered, feeds, sets, steps, instant, fresh) + record + in_turn(ordered, standing)),
+            references=np.array(self.references, np.uint32),
+            sources=sources,
+            gains=gains,
+            offsets=offsets,
+            series=np.concatenate([[], *self.series]),
+            columns=np.array([0, *(slots[port] for port in watched if port[1].kind != "String")], np.int64),
+            names=self.names,
+            inputs={label(port): slot for port, slot in inputs.items()},
+            start_inputs={label(port): slot for port, slot in start_inputs.items()},
+            outputs={label(port): slot for port, slot in outputs.items() if port[1].kind != "String"},
+            texts={label(port): slot for port, slot in outputs.items() if port[1].kind == "String"},
         )
 
 

@@ -1,4 +1,4 @@
-"""Turns connections, constants and CSV inputs into links between single variables."""
+"""Turns connections, constants and tables of inputs into links between single variables."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from fmusmith.support.tables import Table
 from fmusmith.support.tables.headings import Heading
 from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.places import at
+from fmusmith_harness.planning.clock import Clock
+from fmusmith_harness.planning.given_inputs import given_table
 from fmusmith_harness.planning.members import Member, Port, checked_values, find_ports, label
 from fmusmith_harness.spec.file_keys import notes_from_keys
 from fmusmith_harness.spec.schema import Connection, Feed, ScenarioSpec
@@ -22,11 +24,12 @@ ACCEPTS = {"Real": ("Real", "Integer", "Boolean"), "Integer": ("Integer", "Boole
 
 @dataclass(eq=False)
 class Series:
-    """One column of a CSV file."""
+    """One column of a table. If it `follows_steps`, it has a value for each step of this run."""
 
     times: NDArray[np.float64]
     values: NDArray[np.float64]
     interpolate: bool
+    follows_steps: bool = False
 
 
 @dataclass(eq=False)
@@ -80,7 +83,7 @@ def wire(scenario: ScenarioSpec, members: dict[str, Member], read: Callable[[Pat
                 targets[0][0].values |= checked_values([v for _, v in targets], name, source, scenario.folder)
     for name, feed in scenario.inputs.items():
         with at(f'{scenario.source}: input "{name}"'):
-            _feed(wiring, inputs(name), feed, read(scenario.path(feed.file)), name, scenario)
+            _feed(wiring, inputs(name), feed, read, name, scenario)
     for member in members.values():
         free = [v for v in member.fmu.having("input") if (member, v.access, v.reference) not in driven]
         if names := summary([f"{member.name}.{v.name}" for v in free if v.name not in member.values]):
@@ -164,14 +167,22 @@ def _check_once(line: tuple[float, float], given: Feed | Connection, bare: str) 
             )
 
 
-def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: str, scenario: ScenarioSpec) -> None:
+def _feed(
+    wiring: Wiring, targets: list[Port], feed: Feed, read: Callable[[Path], Table], name: str, scenario: ScenarioSpec
+) -> None:
+    origin = feed.file or "the data given in Python"
+    if feed.file:
+        table, follows_steps = read(scenario.path(feed.file)), False
+    else:
+        clock, units = Clock.of(scenario.start, scenario.stop, scenario.step), [v.unit for _, v in targets]
+        table, follows_steps = given_table(feed.data, f'{scenario.source}: input "{name}"', units, clock, feed.time)
     times = table.times(feed.time)
     if feed.column and len(feed.column) != len(targets):
         raise MisuseError(f"it has {len(targets)} elements but {len(feed.column)} columns; name one for each")
     slack = 1e-6 * scenario.step
     if times[0] > scenario.stop + slack or times[-1] < scenario.start - slack:
         raise MisuseError(
-            f"{feed.file} runs from {times[0]:.10g} to {times[-1]:.10g} s, wholly outside the run from "
+            f"{origin} runs from {times[0]:.10g} to {times[-1]:.10g} s, wholly outside the run from "
             f"{scenario.start:g} to {scenario.stop:g} s; count its times from the start, write them as dates, "
             "or set start and stop to them"
         )
@@ -194,8 +205,10 @@ def _feed(wiring: Wiring, targets: list[Port], feed: Feed, table: Table, name: s
         suspects = [values.min(), values.max(), values[(values % 1).argmax()]]
         for suspect in np.unique(values) if variable.items else suspects:
             checked_values([variable], name, suspect, scenario.folder)
-        wiring.links.append(Link(target, Series(times, values, feed.interpolate), f'"{name}" from {feed.file}'))
+        wiring.links.append(
+            Link(target, Series(times, values, feed.interpolate, follows_steps), f'"{name}" from {origin}')
+        )
     if times[0] > scenario.start + scenario.step or times[-1] < scenario.stop - scenario.step:
         wiring.notes.append(
-            f"{feed.file} runs from {times[0]:g} to {times[-1]:g} s; {name} holds its end values outside that"
+            f"{origin} runs from {times[0]:g} to {times[-1]:g} s; {name} holds its end values outside that"
         )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith_harness.master.run import Run
+from fmusmith_harness.master.state import MasterState
 from fmusmith_harness.names import Index, arrays_of, elements_of
 from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Verdict
@@ -24,7 +25,6 @@ from fmusmith_harness.results.folders import PARTIAL, locked
 from fmusmith_harness.results.ownership import RECORD
 from fmusmith_harness.results.recording import Recording
 from fmusmith_harness.spec.expressions import Columns, Expression
-from fmusmith_harness.spec.input_files import input_files
 from fmusmith_harness.spec.schema import Plot, ScenarioSpec
 
 if TYPE_CHECKING:
@@ -61,7 +61,10 @@ class BaseResult:
     loaded_from: Path | None = None
 
     @classmethod
-    def of(cls, run: Run, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0) -> Self:
+    def of(
+        cls, run: Run, state: MasterState, recording: Recording, scenario: ScenarioSpec, seconds: float = 0.0
+    ) -> Self:
+        """`state` is an outcome of the run."""
         plan = run.plan
         parameters = plan.parameters.recorded() | {
             f"{member.name}.{name}": member.value_of(name)
@@ -85,10 +88,22 @@ class BaseResult:
                 for name, m in plan.members.items()
             },
         }
-        signals = [plan.signals[column] for column in plan.recorded]
-        outcome = (run.verdicts, run.failure, run.ended, plan.notes, run.log, run.texts)
-        origin = (scenario.plots, scenario, plan, input_files(scenario))
-        return cls(Path(plan.source).stem, signals, recording, *outcome, parameters, provenance, *origin)
+        return cls(
+            name=Path(plan.source).stem,
+            signals=[plan.signals[column] for column in plan.recorded],
+            recording=recording,
+            verdicts=run.verdicts(state),
+            failure=state.failure,
+            ended=state.ended,
+            notes=plan.notes.copy(),
+            log=state.log,
+            texts=run.texts,
+            parameters=parameters,
+            provenance=provenance,
+            plots=scenario.plots,
+            scenario=scenario,
+            plan=plan,
+        )
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:

@@ -33,6 +33,8 @@ def file_values(scenario: schema.ScenarioSpec, folder: Path) -> dict[str, Any]:
     def plain(value: Any, key: str = "") -> Any:
         if key == "model":
             return _model_name(value, relocated)
+        if isinstance(value, schema.Feed) and value.file is None:
+            raise InputError("a scenario file cannot keep an input that is given in Python; save it as a CSV file")
         if isinstance(value, BaseModel):
             fields = type(value).model_fields.items()
             given = ((n, f) for n, f in fields if n in value.model_fields_set and getattr(value, n) is not None)

@@ -96,8 +96,11 @@ class BaseScenario(schema.ScenarioSpec):
                     definition = redefined(schema.read_definition(fields["parameters"][stem(name)]), name, value)
                 fields["parameters"] = fields["parameters"] | {stem(name): definition}
                 continue
-            if name in fields["inputs"] and isinstance(value, str | Path):
-                fields["inputs"] = fields["inputs"] | {name: dict(fields["inputs"][name]) | {"file": value}}
+            if name in fields["inputs"] and not isinstance(value, int | float):
+                source = (
+                    {"file": value, "data": None} if isinstance(value, str | Path) else {"file": None, "data": value}
+                )
+                fields["inputs"] = fields["inputs"] | {name: dict(fields["inputs"][name]) | source}
                 continue
             if name in fields["connections"] and not isinstance(fields["connections"][name], str | schema.Connection):
                 fields["connections"] = fields["connections"] | {name: value}

@@ -135,15 +135,23 @@ class Connection(Section):
 
 
 class Feed(Section):
-    """An input taken from a CSV file; an array takes one column for each element."""
+    """An input from a CSV `file`, or from `data` in Python; an array takes one column for each element."""
 
-    file: Path
+    file: Path | None = None
+    # An array, a pair of times and values, a DataFrame or a function of time.
+    data: Any = Field(default=None, exclude=True)
     column: Names = []
     time: str | None = None
     interpolate: bool = False
     unit: str | None = None
     gain: float = 1.0
     offset: float = 0.0
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.file is None) == (self.data is None):
+            raise ValueError('give it "file" or, in Python, "data", and not both')
+        return self
 
 
 class Change(Section):
@@ -270,6 +278,10 @@ def _component(value: Any) -> Any:
     return value if isinstance(value, dict | Component) else {"model": value}
 
 
+def _feed(value: Any) -> Any:
+    return value if isinstance(value, dict | Feed | str | Path | int | float) else {"data": value}
+
+
 def _connection(value: Any) -> Any:
     return Connection.model_validate(value) if isinstance(value, dict) else value
 
@@ -300,7 +312,7 @@ class ScenarioSpec(Section):
     connections: Annotated[
         dict[str, Annotated[Any, BeforeValidator(_connection)]], _dotted("from", "gain", "offset", "convert")
     ] = {}
-    inputs: Annotated[dict[str, Feed], _dotted(*Feed.model_fields)] = {}
+    inputs: Annotated[dict[str, Annotated[Feed, BeforeValidator(_feed)]], _dotted(*Feed.model_fields)] = {}
     changes: list[Change] = []
     record: Record = Field(default_factory=Record)
     checks: list[Check] = []

@@ -7,7 +7,7 @@ import numpy as np
 from fmusmith.support.errors import InputError
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.planning.members import Member
-from fmusmith_harness.running import RunFailed
+from fmusmith_harness.simulation.simulation import RunFailed
 from fmusmith_harness.spec.schema import Component, Record
 from fmusmith_harness.studio.session import Moment
 from fmusmith_harness.studio.setups import LOADING, Setup, class_of, model_of, whole_value

@@ -1,6 +1,5 @@
 """Validates an FMU, lists what it needs, and tests how it behaves."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from fmusmith_harness.fmi.description import FmuFile, read_fmu
 from fmusmith_harness.fmi.hosts import Lost, ProcessHost
 from fmusmith_harness.fmi.inspection.binaries import FMI_FUNCTIONS, read_binaries
 from fmusmith_harness.fmi.inspection.trials import STEPS, Trials
+from fmusmith_harness.fmi.patience import Patience, TimedOut
 
 # The method, its title, what passing means, and the capability flag with the value that the test needs.
 TRIALS = (
@@ -105,12 +105,12 @@ def _behaviour(fmu: FmuFile, timeout: float) -> Iterator[Finding]:
 
 
 def _attempt(host: ProcessHost, timeout: float, *arguments: object) -> str | None:
-    deadline = time.monotonic() + timeout
-    late = f"it hangs: no answer in {timeout:g} s"
+    patience = Patience(timeout, "trial", grace=0.0)
+    patience.renew()
     try:
-        problem: str | None = host.call(
-            "attempt", *arguments, patience=lambda: late if time.monotonic() > deadline else None
-        )
+        problem: str | None = host.call("attempt", *arguments, give_up=patience.while_waiting)
+    except TimedOut:
+        return f"it hangs: no answer in {timeout:g} s"
     except Lost as loss:
-        return str(loss).partition(";")[0]
+        return loss.cause
     return problem

@@ -1,8 +1,6 @@
 """Runs batches of cases, each in a child process that is replaced when it is lost. A cluster's workers run the same."""
 
-import math
 import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,11 +11,14 @@ from typing import Any
 from fmusmith.support.errors import InputError
 from fmusmith.support.scratch import Scratch
 from fmusmith_harness.fmi.hosts import Host, Lost, ProcessHost
-from fmusmith_harness.master.engine import Board, Engine, blame
+from fmusmith_harness.fmi.patience import Patience
+from fmusmith_harness.master.engine import Engine
 from fmusmith_harness.master.library import library_path
-from fmusmith_harness.master.run import Run, extract_members
+from fmusmith_harness.master.memory import SharedMemory, blame
+from fmusmith_harness.master.site import Site, extract_members
 from fmusmith_harness.planning.plan import Plan
 from fmusmith_harness.planning.protocol import CASE
+from fmusmith_harness.simulation.simulation import Simulation
 from fmusmith_harness.spec.expressions import Block
 from fmusmith_harness.studies.sweeps.cases import Case
 from fmusmith_harness.studies.sweeps.traces import Tracer, Traces
@@ -43,15 +44,15 @@ class CaseRunner:
     def __init__(self) -> None:
         self.engine = Engine()
 
-    def load(self, plan: Plan, folder: Path, board: Path, times: Block) -> None:
-        self.plan, self.folder, self.times = plan, folder, times
-        self.board = Board(plan, board)
+    def load(self, plan: Plan, folder: Path, memory: Path, times: Block) -> None:
+        self.plan, self.times = plan, times
+        self.site = Site(Host(self.engine), folder, SharedMemory(plan, memory))
 
     def run_all(self, cases: list[tuple[Case, dict[str, Any]]]) -> tuple[list[Outcome], bool]:
         """Stops early, and says so, if an FMU has spoilt this process."""
         outcomes = []
         for case, values in cases:
-            self.board.header[CASE] = case.number
+            self.site.memory.header[CASE] = case.number
             outcomes.append(self.run(case, values))
             if any(library.is_fatal for library in self.engine.libraries.values()):
                 return outcomes, True
@@ -64,10 +65,13 @@ class CaseRunner:
             case.failure = str(error)
             return case, None
         tracer = Tracer(plan.drawn, self.times)
-        run = Run(plan, Host(self.engine), self.folder, tracer.add, self.board)
-        while run.advance():
+        simulation = Simulation.planned(plan, site=self.site, keep=tracer.add)
+        simulation.start()
+        while simulation.advance_some(plan.steps):
             pass
-        case.verdicts, case.failure = run.verdicts, run.failure
+        simulation.release()
+        outcome = simulation.run.outcome(tracer.add)
+        case.verdicts, case.failure = simulation.run.verdicts(outcome), outcome.failure
         if tracer.last_row is None:
             return case, None
         case.time = float(tracer.last_row[0])
@@ -80,7 +84,7 @@ class _Supervisor:
         self.folder = self.scratch.path
         self.host: ProcessHost | None = ProcessHost(CaseRunner, may_fork=may_fork)
         self.plan_id = ""
-        self.board_path = self.folder / "board"
+        self.memory_path = self.folder / "memory"
         self.busy = threading.Lock()
         self.is_stopping = False
 
@@ -95,30 +99,35 @@ class _Supervisor:
 
     def _attempt(self, batch: Batch, cases: list[tuple[Case, dict[str, Any]]]) -> list[Outcome]:
         """A lost process costs the case that it was at; those before it are run again."""
-        plan, timeout = batch.plan, batch.plan.timeout or DEFAULT_TIMEOUT
+        plan = batch.plan
         is_loaded = self.host is not None and self.plan_id == batch.plan_id
         if not is_loaded:
             extract_members(plan, self.folder)
             with suppress(OSError):  # Windows keeps a file that is still mapped.
-                self.board_path.unlink()
-            self.board_path = self.folder / uuid.uuid4().hex
-        board = Board(plan, self.board_path)
-        board.header[CASE], began = 0, {0: math.inf}
+                self.memory_path.unlink()
+            self.memory_path = self.folder / uuid.uuid4().hex
+        memory = SharedMemory(plan, self.memory_path)
+        memory.header[CASE] = timed_case = 0
+        patience = Patience(plan.timeout or DEFAULT_TIMEOUT, "case", grace=0.0)
 
-        def patience() -> str | None:
-            is_late = time.monotonic() > began.setdefault(int(board.header[CASE]), time.monotonic()) + timeout
-            late = f"it hangs, or is slow: the case is over its timeout of {timeout:g} s; raise it if it needs longer"
-            return "interrupted" if self.is_stopping else late if is_late else None
+        def give_up() -> Lost | None:
+            nonlocal timed_case
+            if timed_case != (number := int(memory.header[CASE])):
+                timed_case = number
+                patience.renew()
+            if self.is_stopping:
+                patience.interrupt()
+            return patience.while_waiting()
 
         self.host, self.plan_id = self.host or ProcessHost(CaseRunner), batch.plan_id
         outcomes: list[Outcome]
         try:
             if not is_loaded:
-                self.host.call("load", plan, self.folder, self.board_path, batch.times, patience=patience)
-            outcomes, is_spoilt = self.host.call("run_all", cases, patience=patience)
+                self.host.call("load", plan, self.folder, self.memory_path, batch.times, give_up=give_up)
+            outcomes, is_spoilt = self.host.call("run_all", cases, give_up=give_up)
         except Lost as loss:
-            case = next((case for case, _ in cases if case.number == board.header[CASE]), cases[0][0])
-            case.failure = blame(plan, board, str(loss))
+            case = next((case for case, _ in cases if case.number == memory.header[CASE]), cases[0][0])
+            case.failure = blame(plan, memory, str(loss))
             outcomes, is_spoilt = [] if self.is_stopping else [(case, None)], True
         if is_spoilt:
             self.drop_process()

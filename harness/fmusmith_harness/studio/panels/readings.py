@@ -32,7 +32,7 @@ class Checks(Panel):
             html += "".join(paragraph(f"{check.name}: not judged yet") for check in checks)
         messages = list(self.session.setup.plan.notes)
         if player and player.run:
-            messages += [f"{component}: {text}" for component, _, text in player.run.log[-MOST_MESSAGES:]]
+            messages += [f"{component}: {text}" for component, _, text in player.run.state.log[-MOST_MESSAGES:]]
             messages += [f"{name} = {text}" for name, text in player.run.texts.items()]
             if player.message:
                 messages.append(player.message)
