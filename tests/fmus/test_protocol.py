@@ -88,6 +88,28 @@ def test_a_wrong_call_before_initialisation_is_an_error_with_its_cause(backend, 
     assert cause in fmu.failure(lambda: action(fmu))
 
 
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (
+            lambda fmu: fmu.step(0.1),
+            "fmi2DoStep is not allowed before initialisation; call fmi2EnterInitializationMode",
+        ),
+        (lambda fmu: fmu.start().slave.doStep(0.123456789, 1e-3), "starts at 0.123456789 s, but the model is at 0 s"),
+        (lambda fmu: fmu.start().slave.doStep(math.nan, 1.0), "the step starts at"),
+        (lambda fmu: fmu.start().step(math.inf), "the step must be positive and finite, not inf"),
+        (lambda fmu: fmu.slave.getBoolean([2**31 - 1]), "no Boolean variable has the value reference 2147483647;"),
+        (lambda fmu: fmu.set(mass=-1e-7), "mass must be at least 0.001, not -1e-07"),
+    ],
+)
+def test_both_back_ends_refuse_in_the_same_words(action, message):
+    def said(backend):
+        fmu = Fmu(Machine, backend)
+        return fmu.failure(lambda: action(fmu))
+
+    assert message in said("native") == said("python")
+
+
 def test_after_an_error_only_a_reset_or_a_saved_state_goes_on(backend):
     fmu = Fmu(Machine, backend).start().step(0.1)
     saved = fmu.slave.getFMUstate()
