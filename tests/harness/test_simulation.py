@@ -1,6 +1,7 @@
 """Stepping from Python, and going back."""
 
 import math
+import signal
 import zipfile
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from fmusmith import InputError, SimulationError
 from fmusmith.support.archive import write_archive
 from fmusmith_harness import Scenario, Simulation
+from fmusmith_harness.master.run import Run
 from specimens import Gain, Lag, Machine, busy_scenario, outcome
 from support import built
 
@@ -216,11 +218,47 @@ def test_a_failed_step_keeps_the_result_and_a_snapshot_undoes_it():
         assert simulation.result().passed
 
 
-def test_after_until_the_last_row_is_read():
-    with Simulation(lag(stop=100, until="lag.x < 0.5")) as simulation:
-        simulation.advance_to(50)
-        assert simulation.is_over and simulation.time == 0.7 and simulation["lag.a"] == -1
-        assert simulation["lag.x"] == pytest.approx(math.exp(-0.7), rel=1e-5)
+@pytest.mark.parametrize("count", [1, 100])
+def test_after_until_every_variable_is_that_of_the_last_row(count):
+    scenario = lag(stop=100, until="lag.x < 0.5", components={"lag": Lag, "unseen": Lag}, record={"signals": []})
+    with Simulation(scenario) as simulation:
+        while not simulation.is_over:
+            simulation.set({"unseen.u": -1.0})
+            simulation.step(count)
+        assert simulation.time == 0.7 and simulation["lag.x"] == pytest.approx(math.exp(-0.7), rel=1e-5)
+        assert simulation["unseen.x"] == pytest.approx(2 * math.exp(-0.7) - 1, abs=1e-5)
+
+
+def test_a_foreign_fmu_is_not_read_beyond_until(vendor):
+    with Simulation(with_vendor(vendor, until="time > 0.25", record={"signals": ["ours.y"]})) as simulation:
+        simulation.advance_to(1)
+        assert (simulation.time, simulation["ours.y"], simulation["vendor.gain"]) == (0.3, 0, 1)
+        with pytest.raises(InputError, match="add it to record.signals"):
+            simulation["vendor.y"]
+
+
+def test_a_simulation_goes_on_after_ctrl_c(monkeypatch):
+    take = Run._take
+    monkeypatch.setattr(Run, "_take", lambda *arguments: (signal.raise_signal(signal.SIGINT), take(*arguments))[1])
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with Simulation(busy_scenario()) as simulation:
+        with pytest.raises(KeyboardInterrupt):
+            simulation.advance_to(2)
+        monkeypatch.undo()
+        signal.signal(signal.SIGINT, earlier)
+        assert 0 < simulation.time < 2
+        simulation.advance_to(2)
+    assert outcome(simulation.result()) == outcome(busy_scenario().run())
+
+
+def test_the_messages_of_an_abandoned_branch_are_gone():
+    with Simulation(scenario := lag(stop=3, components={"m": Machine})) as simulation:
+        saved = simulation.snapshot()
+        for _ in range(2):
+            simulation.restore(saved)
+            for _ in range(30):
+                simulation.step()
+        assert simulation.result().log == scenario.run().log != []
 
 
 def test_a_strict_foreign_fmu_is_steered_read_and_named_when_it_cannot_be_saved(vendor):

@@ -140,10 +140,10 @@ def advance(
             elif code == p.STEP:
                 whole = step * every if index + every <= clock[p.STEPS] else clock[p.STOP] - values[0]
                 if count == 1:
-                    status = _call(function, instance, values[0], whole, 1)
+                    status = _call(function, instance, values[0], whole, slot)
                 else:
                     for part in range(count):
-                        status = _call(function, instance, values[0] + part * whole / count, whole / count, 1)
+                        status = _call(function, instance, values[0] + part * whole / count, whole / count, slot)
                         if status > WARNING:
                             break
             elif code == p.SET_REAL:

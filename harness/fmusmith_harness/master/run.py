@@ -254,6 +254,17 @@ class Run:
         if overrides != self.state.overrides:
             self.ask("override", self.state.overrides)
 
+    def undo_overshoot(self, before: RunState) -> None:
+        """Brings the FMUs to the row that met the stop condition. `before` is from the start of the latest chunk."""
+        final, columns = self.state, self.plan.tables.columns
+        last_row = self.memory.values[columns]
+        self.restore(before)
+        if steps := final.index - before.master.index:
+            self._apply_changes()
+            self.ask("advance", steps)
+        self.memory.header[[p.ROWS, p.ROW_PENDING]], self.memory.values[columns] = 0, last_row
+        self.state, final.is_overshot = final, False
+
 
 def require_saving(members: Iterable[Member], *, to_file: bool) -> None:
     flags = ("canGetAndSetFMUstate", "canSerializeFMUstate") if to_file else ("canGetAndSetFMUstate",)

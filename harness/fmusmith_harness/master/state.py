@@ -25,8 +25,8 @@ class MasterState:
     parameters: dict[str, Any] = field(default_factory=dict)
     # Every name that the user has set or taken over.
     steered: list[str] = field(default_factory=list)
-    # A component with a longer step is ahead of the others. These are its values from before that step.
-    held: dict[str, float] = field(default_factory=dict)
+    # A component with a longer step is ahead of the others. This is that step's index, and its values before it.
+    held: dict[str, tuple[int, dict[str, float]]] = field(default_factory=dict)
     # The latest row, if the recording's interval has skipped it. A result always ends with the latest row.
     skipped_row: Block | None = None
     log: Log = field(default_factory=list)

@@ -1,6 +1,7 @@
 """The table that the compiled loop runs, and the numbers that it shares with Python."""
 
-# One row of the table. For a step, COUNT is the number of substeps; for a series, REFERENCES is its place.
+# One row of the table. For a series, REFERENCES is its place. For a step, COUNT is the number of substeps, and SLOT
+# is the promise to the FMU that no earlier state will be restored.
 CODE, MEMBER, REFERENCES, COUNT, SLOT, EVERY, FUNCTION, INSTANCE = range(8)
 COLUMNS = 8
 

@@ -111,7 +111,8 @@ class _Writer:
         def in_turn(members: list[Member], *stages: dict[Member, Operations]) -> Operations:
             return [operation for member in members for stage in stages for operation in stage[member]]
 
-        steps = {m: [[p.STEP, self.numbers[m], 0, m.substeps, 0, m.every]] for m in self.members}
+        never_goes_back = {m: not m.fmu.capabilities["canGetAndSetFMUstate"] for m in self.members}
+        steps = {m: [[p.STEP, self.numbers[m], 0, m.substeps, never_goes_back[m], m.every]] for m in self.members}
         ordered = self.order.members
         flow = sources_first(self.members, ((source[0], link.target[0]) for source, link in connections))
         record = [[p.RECORD, -1, 0, 0, 0, 1]]

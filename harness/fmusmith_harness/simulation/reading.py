@@ -67,8 +67,10 @@ def _ports_reader(run: Run, ports: list[Port]) -> Values:
         return read
 
     def read_slow_member() -> list[Any]:
-        held = run.state.held if run.index % member.every and run.index < run.plan.steps else {}
-        return [held.get(name, value) for name, value in zip(labels, read())]
+        start, held = run.state.held.get(member.name, (0, {}))
+        if not start < run.index < min(start + member.every, run.plan.steps):
+            return read()
+        return [held.get(variable.name, value) for (_, variable), value in zip(ports, read())]
 
     return read_slow_member
 

@@ -3,9 +3,12 @@
 import math
 import operator
 import os
+import signal
+import threading
 import time
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -148,7 +151,7 @@ class Simulation:
         self._setter.take_over(name, value)
 
     def interrupt(self) -> None:
-        """Ends the run before its next steps. May be called from a signal handler or another thread."""
+        """Ends the run after the steps that are under way. May be called from a signal handler or another thread."""
         self.run.patience.interrupt()
         self._shortcut_end = 0
 
@@ -204,26 +207,54 @@ class Simulation:
             )
         run.patience.renew()
         self._shortcut_end = 0
-        try:
+        with self._pausing_on_ctrl_c():
             for last_start, member in sorted(self._slow_starts(end - 1)):
                 self._run_to(last_start)
                 if run.index == last_start and not run.is_over:
                     values = run.ask("read", member, self._slow[member]) or ()
-                    run.state.held |= {f"{member}.{name}": value for name, value in zip(self._slow[member], values)}
+                    run.state.held[member] = last_start, dict(zip(self._slow[member], values))
             self._run_to(end)
-        except KeyboardInterrupt:
-            run.patience.interrupt()
-            run.stop_if_due()
-            raise
         self._settle()
+
+    @contextmanager
+    def _pausing_on_ctrl_c(self) -> Iterator[None]:
+        """KeyboardInterrupt comes between two steps, so that the simulation can go on afterwards."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        run, was_pressed = self.run, False
+
+        def on_ctrl_c(*_: object) -> None:
+            nonlocal was_pressed
+            was_pressed = True
+            self.interrupt()
+
+        signal.signal(signal.SIGINT, on_ctrl_c)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if was_pressed:
+            run.patience.forget_interrupt()
+            if run.state.was_interrupted and not run.site.host.is_lost:
+                run.state.failure, run.state.was_interrupted = None, False
+            self._forget_shortcuts()
+            raise KeyboardInterrupt
 
     def _slow_starts(self, index: int) -> list[tuple[int, str]]:
         """Where each slower member starts its step that covers this index. Its values are held from there."""
         return [(index - index % self.plan.members[name].every, name) for name in self._slow]
 
     def _run_to(self, end: int) -> None:
-        while self.run.index < end and self.advance_some(end):
-            pass
+        run = self.run
+        # Only our native FMUs are sure to take a step again with no effect on the world.
+        can_replay = self.plan.until is not None and run.site.engine is not None and not self._slow
+        while run.index < end and not run.is_over:
+            before = run.save() if can_replay else None
+            self.advance_some(end)
+            if before and run.state.is_overshot:
+                run.undo_overshoot(before)
 
     def _settle(self) -> None:
         """After a call that has moved the FMUs: raises their failure, or prepares the shortcut for single steps."""
@@ -313,11 +344,13 @@ class Simulation:
         if plan is not self.plan or self.run.state.failure or self.run.state.ended:
             self._restart(plan)
             self.run.check_restorable(snapshot.state)
+        self._hear()
         self._forget_shortcuts()
         self._use_recording(snapshot.recording.copy())
         if self._pacer:
             self._pacer.is_anchored = False
         self.run.patience.renew()
+        self.run.patience.forget_interrupt()
         self.run.restore(snapshot.state)
         self._settle()
 
