@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fmusmith.support.errors import InputError
 from fmusmith.support.scratch import Scratch
 from fmusmith_harness.fmi.hosts import Host, Lost, ProcessHost
@@ -65,12 +67,16 @@ class CaseRunner:
             case.failure = str(error)
             return case, None
         tracer = Tracer(plan.drawn, self.times)
-        simulation = Simulation.planned(plan, site=self.site, keep=tracer.add)
+        # Most of the cost of tracing a short case is for each block, so its last row goes with the rows before it.
+        blocks: list[Block] = []
+        simulation = Simulation.planned(plan, site=self.site, keep=blocks.append)
         simulation.start()
         while simulation.advance_some(plan.steps):
-            pass
+            tracer.add(blocks.pop())
         simulation.release()
-        outcome = simulation.run.outcome(tracer.add)
+        outcome = simulation.run.outcome(blocks.append)
+        if blocks:
+            tracer.add(np.concatenate(blocks))
         case.verdicts, case.failure = simulation.run.verdicts(outcome), outcome.failure
         if tracer.last_row is None:
             return case, None
