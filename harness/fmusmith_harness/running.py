@@ -10,7 +10,7 @@ from fmusmith.support.files import cache_folder
 from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.master.run import require_saving
-from fmusmith_harness.planning.members import Workshop
+from fmusmith_harness.planning.members import MemberBuilder
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.result import Result
@@ -39,12 +39,12 @@ def run_scenario(
         _check_state_path(save_state, folder, formats, inputs)
     resumed = Snapshot.load(resume) if resume else None
     with run_folder(folder, formats, inputs) if folder else nullcontext() as output:
-        workshop = Workshop(progress=lambda text: progress(text, BUILDING))
+        builder = MemberBuilder(progress=lambda text: progress(text, BUILDING))
         with noting_opened(inputs):
-            plan = make_plan(scenario, workshop, goes_on=bool(save_state))
+            plan = make_plan(scenario, builder, goes_on=bool(save_state))
         if resumed:
             plan = resumed.plan_for(
-                plan, lambda fmus: make_plan(scenario, workshop, fmus=fmus, goes_on=bool(save_state))
+                plan, lambda fmus: make_plan(scenario, builder, fmus=fmus, goes_on=bool(save_state))
             )
         if save_state:
             require_saving(plan.members.values(), to_file=True)
@@ -103,7 +103,7 @@ def _check_state_path(path: Path, folder: Path | None, formats: tuple[str, ...],
 
 def _check_size(plan: Plan, folder: Path | None, formats: tuple[str, ...]) -> None:
     # A run with a stop condition may need far less.
-    rows = 0 if plan.until else plan.steps // plan.stride + 2
+    rows = 0 if plan.until else plan.steps // plan.record_every + 2
     signals = [plan.signals[column] for column in plan.recorded]
     check_formats(formats, rows * len(signals))
     needs = Counter({cache_folder(): 8 * rows * len(signals)})

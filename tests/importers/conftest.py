@@ -13,7 +13,7 @@ import fmpy
 import pytest
 
 from fmusmith.native import zig
-from fmusmith_harness.planning.members import Workshop
+from fmusmith_harness.planning.members import MemberBuilder
 from fmusmith_harness.planning.plan import make_plan
 from fmusmith_harness.planning.ssp_writer import write_ssp
 
@@ -42,7 +42,7 @@ class Importers:
 
     def run(self, tool, scenario, folder):
         """By "component.variable". The tools that take one FMU take the scenario's only one."""
-        plan = make_plan(scenario, Workshop("all"))
+        plan = make_plan(scenario, MemberBuilder("all"))
         first = next(iter(plan.members.values()))
         outputs = [
             (m.name, v.name, v.access, v.reference) for m in plan.members.values() for v in m.fmu.having("output")

@@ -200,8 +200,8 @@ class Run:
         for criterion, tally in zip(plan.criteria, state.tallies):
             Judge(criterion, tally).add(rows)
         recorded = rows[:, : len(plan.recorded)]
-        state.skipped_row = recorded[-1:].copy() if (first + len(rows) - 1) % plan.stride else None
-        self._record(state, recorded[-first % plan.stride :: plan.stride], keep)
+        state.skipped_row = recorded[-1:].copy() if (first + len(rows) - 1) % plan.record_every else None
+        self._record(state, recorded[-first % plan.record_every :: plan.record_every], keep)
         return rows
 
     def _record(self, state: MasterState, rows: Block, keep: Keep) -> None:

@@ -124,7 +124,7 @@ def _located(value: Any, folder: Path) -> Any:
     return located(folder, value) if is_table(value) else value
 
 
-class Workshop:
+class MemberBuilder:
     """Builds each model once, however many components or cases use it."""
 
     def __init__(
@@ -138,7 +138,7 @@ class Workshop:
         with at(scenario.source):
             shared = SharedParameters(scenario)
         # A parameter is converted to its variable's unit, which only the FMU tells; to bake it in takes another build.
-        first = Workshop(progress=self.progress) if self.bake and scenario.parameters else self
+        first = MemberBuilder(progress=self.progress) if self.bake and scenario.parameters else self
         built = first._fmus(scenario, shared)
         with at(scenario.source):
             shared = SharedParameters(scenario, {name: fmu for name, (fmu, _) in built.items()})

@@ -16,7 +16,15 @@ from fmusmith_harness.names import whole_name
 from fmusmith_harness.places import at
 from fmusmith_harness.planning.checks import Criterion
 from fmusmith_harness.planning.clock import Clock
-from fmusmith_harness.planning.members import Member, Port, Workshop, checked_values, find_ports, label, whole_ratio
+from fmusmith_harness.planning.members import (
+    Member,
+    MemberBuilder,
+    Port,
+    checked_values,
+    find_ports,
+    label,
+    whole_ratio,
+)
 from fmusmith_harness.planning.order import check_sampling, order_step
 from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.planning.table import Tables, write_tables
@@ -46,7 +54,7 @@ class Assignment:
 
 @dataclass(kw_only=True)
 class Plan:
-    """A row has one column for each of `signals`; those at `recorded` are kept, from every `stride`-th row."""
+    """A row has one column for each of `signals`; those at `recorded` are kept, of one row in `record_every`."""
 
     source: str
     folder: Path
@@ -66,7 +74,7 @@ class Plan:
     tables: Tables
     signals: list[Signal]
     recorded: list[int]
-    stride: int
+    record_every: int
     drawn: list[Expression]
     criteria: list[Criterion]
     until: Expression | None
@@ -169,7 +177,7 @@ class Watch:
 
 def make_plan(
     scenario: ScenarioSpec,
-    workshop: Workshop | None = None,
+    builder: MemberBuilder | None = None,
     *,
     fmus: Mapping[str, FmuFile] | None = None,
     goes_on: bool = False,
@@ -177,8 +185,8 @@ def make_plan(
     """`fmus` replace those of their components. A run that `goes_on` in another may have checks after its stop."""
     source = scenario.source
     with at(source):
-        steps, stride = _counts(scenario)
-    members = (workshop or Workshop()).members(scenario)
+        steps, record_every = _counts(scenario)
+    members = (builder or MemberBuilder()).members(scenario)
     for name, fmu in (fmus or {}).items():
         members[name].fmu = fmu
     parameters = SharedParameters(scenario, {name: member.fmu for name, member in members.items()})
@@ -236,7 +244,7 @@ def make_plan(
         tables=write_tables(list(members.values()), wiring, order, watched, jacobi=scenario.method == "jacobi"),
         signals=[Signal("time", "s"), *(Signal(label(port), port[1].unit, port[1].kind) for port in watch.columns)],
         recorded=recorded,
-        stride=stride,
+        record_every=record_every,
         drawn=drawn,
         criteria=list(criteria.values()),
         until=until,
@@ -279,10 +287,10 @@ def _counts(scenario: ScenarioSpec) -> tuple[int, int]:
         raise MisuseError(
             f"this is {span / min(finest, scenario.step):.3g} steps, and the limit is {MOST_STEPS:.0e}; raise step"
         )
-    stride = whole_ratio(scenario.record.interval or scenario.step, scenario.step)
-    if not stride:
+    record_every = whole_ratio(scenario.record.interval or scenario.step, scenario.step)
+    if not record_every:
         raise MisuseError(f"record.interval must be a whole multiple of step = {scenario.step:g}")
-    return whole_ratio(span, scenario.step) or math.ceil(span / scenario.step), stride
+    return whole_ratio(span, scenario.step) or math.ceil(span / scenario.step), record_every
 
 
 def _check_fixed_steps(scenario: ScenarioSpec, members: dict[str, Member]) -> None:

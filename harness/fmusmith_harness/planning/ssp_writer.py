@@ -10,7 +10,7 @@ from fmusmith.support.archive import is_own_archive, write_archive
 from fmusmith.support.errors import InputError
 from fmusmith.support.outputs import check_replaceable, replacing
 from fmusmith.support.xml_writing import add, serialized
-from fmusmith_harness.planning.members import Member, Workshop, checked_values
+from fmusmith_harness.planning.members import Member, MemberBuilder, checked_values
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.spec.input_files import input_files
@@ -45,7 +45,7 @@ def write_ssp(
     ):
         if is_used:
             raise InputError(f"{scenario.source}: SSP 1.0 cannot express {what}; {remedy}")
-    plan = make_plan(scenario, Workshop(target, lambda text: progress(text, BUILDING), bake=True))
+    plan = make_plan(scenario, MemberBuilder(target, lambda text: progress(text, BUILDING), bake=True))
     if built_in := plan.parameters.built_in:
         progress(f"built into the FMUs, and no longer to be set: {', '.join(sorted(built_in))}", NOTE)
     scenario = _without_built_in(scenario, plan)

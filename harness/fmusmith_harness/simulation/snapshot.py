@@ -137,7 +137,7 @@ def _traits(plan: Plan, index: int) -> dict[str, str]:
             (criterion.check.model_dump(mode="json", exclude={"reference"}, exclude_none=True), criterion.reference)
             for criterion in plan.criteria
         ],
-        "what it records": (plan.stride, len(plan.recorded), [signal.name for signal in plan.signals]),
+        "what it records": (plan.record_every, len(plan.recorded), [signal.name for signal in plan.signals]),
     }
     for name, member in plan.members.items():
         values = {key: value for key, value in member.values.items() if value != member.fmu.variables[key].start}

@@ -13,7 +13,7 @@ from fmusmith.support.scratch import Scratch
 from fmusmith_harness.fmi.patience import GRACE_SECONDS
 from fmusmith_harness.master.run import Run
 from fmusmith_harness.planning.checks import Verdict
-from fmusmith_harness.planning.members import Workshop, find_ports, label
+from fmusmith_harness.planning.members import MemberBuilder, find_ports, label
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.result import Result
 from fmusmith_harness.results.recording import Recording
@@ -73,7 +73,7 @@ class Player:
     def step(self) -> None:
         """To the next recorded row."""
         self.pause()
-        self._orders.put(lambda simulation: setattr(self, "_owed", self._owed + simulation.plan.stride))
+        self._orders.put(lambda simulation: setattr(self, "_owed", self._owed + simulation.plan.record_every))
 
     def set_speed(self, speed: float) -> None:
         self._order_pace(self._pacer, "speed", speed)
@@ -155,16 +155,16 @@ class Player:
             self.phase, self.message = Phase.FAILED, str(error)
 
     def _plan(self, setup: Setup, drawn: Sequence[str]) -> Plan:
-        workshop = Workshop(progress=lambda text: setattr(self, "message", text))
+        builder = MemberBuilder(progress=lambda text: setattr(self, "message", text))
         scenario = self._scenario = setup.to_run(self._scratch.path)
         with LOADING, noting_opened(self.inputs):
-            plan = make_plan(scenario, workshop)
+            plan = make_plan(scenario, builder)
             self._width = len(plan.recorded)
             needed = {label(port) for name in drawn for port in find_ports(plan.members, name)}
             if needed - {plan.signals[column].name for column in plan.recorded}:
                 # What a last plot needs is recorded after everything else.
                 extra = Plot(signals=list(map(repr, drawn)))
-                plan = make_plan(scenario.changed(plots=[*scenario.plots, extra]), workshop)
+                plan = make_plan(scenario.changed(plots=[*scenario.plots, extra]), builder)
         return plan
 
     def _play(self, simulation: Simulation) -> None:

@@ -63,7 +63,7 @@ class Session:
             return None
         if self.cursor is not None and self.cursor < rows[-1, 0]:
             plan = self.setup.plan
-            rows = rows[: max(round((self.cursor - plan.start) / (plan.step * plan.stride)), 0) + 1]
+            rows = rows[: max(round((self.cursor - plan.start) / (plan.step * plan.record_every)), 0) + 1]
         return Moment(self.result, rows)
 
     def start(self, *, paused: bool = False) -> None:

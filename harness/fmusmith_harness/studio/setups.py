@@ -16,7 +16,7 @@ from fmusmith.support.files import write_text
 from fmusmith.support.outputs import check_replaceable
 from fmusmith_harness.names import whole_name
 from fmusmith_harness.places import at
-from fmusmith_harness.planning.members import Member, Workshop, find_ports
+from fmusmith_harness.planning.members import Member, MemberBuilder, find_ports
 from fmusmith_harness.planning.parameters import SharedParameters
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.planning.ssp_writer import is_own_ssp, write_ssp
@@ -47,7 +47,7 @@ class Setup:
     @classmethod
     def of(cls, scenario: Scenario, progress: Callable[[str], None]) -> Self:
         with LOADING:
-            plan = make_plan(scenario, Workshop(progress=progress))
+            plan = make_plan(scenario, MemberBuilder(progress=progress))
         return cls(scenario, plan)
 
     @property

@@ -19,7 +19,7 @@ from fmusmith.support.errors import InputError, MisuseError
 from fmusmith.support.outputs import writing
 from fmusmith_harness.interrupts import on_interrupt
 from fmusmith_harness.places import at
-from fmusmith_harness.planning.members import Workshop, find_ports
+from fmusmith_harness.planning.members import MemberBuilder, find_ports
 from fmusmith_harness.planning.plan import Plan, make_plan
 from fmusmith_harness.progress import BUILDING, NOTE, Progress
 from fmusmith_harness.results.files import check_space
@@ -117,8 +117,8 @@ class _Planner:
     def __init__(self, scenario: Scenario, settings: list[dict[str, Any]], progress: Callable[[str], None]) -> None:
         self.name = uuid.uuid4().hex
         self.settings = settings
-        self.workshop = Workshop(progress=progress)
-        full = make_plan(scenario, self.workshop)
+        self.builder = MemberBuilder(progress=progress)
+        full = make_plan(scenario, self.builder)
         texts = [text for plot in scenario.plots if not plot.across for text in plot.signals]
         texts += [c.check.expression for c in full.criteria if not c.expression.is_condition]
         texts += (
@@ -151,8 +151,8 @@ class _Planner:
                 self.base.with_values({name: word})
 
     def _plan(self, structure: dict[str, Any]) -> Plan:
-        plan = make_plan(self.scenario.changed(structure), self.workshop)
-        plan.stride = 1
+        plan = make_plan(self.scenario.changed(structure), self.builder)
+        plan.record_every = 1
         return plan
 
     def split(self, case: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -27,7 +27,7 @@ class Transport(Panel):
             "Time [s]",
             plan.start,
             plan.stop,
-            min(plan.step * plan.stride, plan.stop - plan.start),
+            min(plan.step * plan.record_every, plan.stop - plan.start),
             plan.start,
             marks=(),
         )
