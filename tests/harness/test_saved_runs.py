@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from fmusmith import InputError, SimulationError
+from fmusmith.support.archive import write_archive
 from fmusmith_harness import Result, Scenario, Simulation, Snapshot
 from fmusmith_harness.master.run import Run
 from specimens import Gain, Lag, busy_scenario, outcome
-from support import COMMAND, command
+from support import COMMAND, built, command
 
 MODEL = """
 from fmusmith import Model, State
@@ -63,6 +64,17 @@ def test_a_snapshots_file_holds_what_was_set_by_hand(backend):
         first.advance_to(2)
         second.advance_to(2)
     assert outcome(second.result()) == outcome(first.result())
+
+
+def test_a_foreign_fmu_that_serialises_is_resumed_in_its_own_process():
+    with zipfile.ZipFile(built(Lag)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    files["modelDescription.xml"] = files["modelDescription.xml"].replace(b'Tool name="fmusmith"', b'Tool name="other"')
+    scenario = Scenario(stop=2, step=0.5, components={"lag": write_archive(Path("Lag.fmu").absolute(), files)})
+    scenario.run(settings={"stop": 1}, save_state="half.state")
+    result = scenario.run(resume="half.state")
+    assert result.plan.members["lag"].fmu.backend is None
+    assert result["lag.x"] == pytest.approx(np.exp(-np.arange(5) / 2), rel=1e-5)
 
 
 def test_a_step_that_the_stop_has_cut_short_is_not_continued():

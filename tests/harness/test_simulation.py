@@ -305,3 +305,17 @@ def lag_without_serialising(tmp_path):
         files = {name: archive.read(name) for name in archive.namelist()}
     files["modelDescription.xml"] = files["modelDescription.xml"].replace(b'canSerializeFMUstate="true"', b"")
     return write_archive(tmp_path / "Lag.fmu", files)
+
+
+def test_rows_that_were_left_behind_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("fmusmith_harness.results.recording.BLOCK_VALUES", 8)
+    with Simulation(lag(stop=10)) as simulation:
+        for _ in range(20):
+            saved = simulation.snapshot()
+            simulation.set({"lag.u": 5.0})
+            simulation.step(50)
+            simulation.restore(saved)
+            simulation.step()
+        result = simulation.result()
+        assert simulation.recording._file.length < 100
+    assert result["lag.x"] == pytest.approx(np.exp(-np.arange(21) / 10), rel=1e-5)
