@@ -13,7 +13,7 @@ from fmusmith.language.model import Model
 from fmusmith.language.structure import configured
 from fmusmith.program import Program
 from fmusmith.python.instance import Instance
-from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
+from fmusmith.stepping.system import DEFAULT_TOLERANCE
 from fmusmith.support.errors import InputError, MisuseError, suggest
 from fmusmith.tracing.assemble import assemble
 

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 
 from fmusmith.language.variables import Enumeration, decode_text
 from fmusmith.program import Program, StoredVariable
-from fmusmith.stepping.stepper import DEFAULT_TOLERANCE
+from fmusmith.stepping.system import DEFAULT_TOLERANCE
 from fmusmith.support.units import DEGREES, DEGREES_PER_RADIAN, base_unit
 from fmusmith.support.xml_writing import add, serialized
 from fmusmith.version import __version__

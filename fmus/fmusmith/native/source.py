@@ -9,10 +9,10 @@ from fmusmith.native import literals
 from fmusmith.native.functions import Functions
 from fmusmith.native.translate import translate
 from fmusmith.program import Program, StoredVariable
-from fmusmith.stepping.calls import Calls
 from fmusmith.stepping.constants import INITIALIZING, TYPE_NAMES
 from fmusmith.stepping.failures import DIVERGED, RAISED
 from fmusmith.stepping.refusals import REFUSALS
+from fmusmith.stepping.stepper import Stepper
 
 RUNTIME = Path(__file__).with_name("runtime")
 
@@ -24,7 +24,7 @@ def c_source(program: Program, guid: str) -> str:
         f"#if !defined(FMI2_OVERRIDE_FUNCTION_PREFIX) && !defined(DISABLE_PREFIX) && !defined(FMI2_FUNCTION_PREFIX)\n"
         f"#define FMI2_FUNCTION_PREFIX {program.name}_\n#endif",
         _runtime("prelude.c"),
-        translate(Calls, program.constants),
+        translate(Stepper, program.constants),
         _tables(program, guid, functions),
         _runtime("instance.c"),
         _runtime("arena.c") if program.algorithms else "",

@@ -7,8 +7,9 @@ import numpy as np
 
 from fmusmith.program import AlgorithmMethod, Program, Routine
 from fmusmith.python.algorithm_scope import AlgorithmScope
-from fmusmith.stepping.calls import Calls
+from fmusmith.stepping.core.calls import Calls
 from fmusmith.stepping.failures import DIVERGED, RAISED
+from fmusmith.stepping.stepper import Stepper
 from fmusmith.stepping.subset import Numbers
 from fmusmith.support.errors import FmusmithError, SimulationError
 
@@ -32,8 +33,8 @@ class _Evaluator:
         return self.out
 
 
-class Instance(Calls):
-    """The model's side of the stepping classes."""
+class Interpreter(Calls):
+    """The model's core with the model's own functions, and no solver."""
 
     # Whether an `initialize` has run, and so may have opened something.
     needs_terminate: bool
@@ -130,7 +131,8 @@ class Instance(Calls):
     def raise_failure(self) -> NoReturn:
         if self.failure == RAISED:
             raise SimulationError(f"t = {self.time:.9g} s: {self.raised}") from self.raised.__cause__
-        subject = f"{self.program.names.get(self.culprit - 1, 'a hidden state')} " if self.failure == DIVERGED else ""
+        state = self.program.names.get(self.FIRST_STATE + self.culprit, "a hidden state")
+        subject = f"{state} " if self.failure == DIVERGED else ""
         raise SimulationError(f"t = {self.time:.9g} s: {subject}{self.program.messages[self.failure]}")
 
     def read(self, slots: Any, groups: int) -> Numbers:
@@ -140,3 +142,7 @@ class Instance(Calls):
             self.refresh(stale & -stale)
             stale &= stale - 1
         return np.array(self.values[slots])
+
+
+class Instance(Interpreter, Stepper):
+    """A model that steps by itself."""

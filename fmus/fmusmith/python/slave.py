@@ -1,4 +1,4 @@
-"""The adapter from pythonfmu's FMI 2.0 calls to the rules in `stepping/calls.py`."""
+"""The adapter from pythonfmu's FMI 2.0 calls to the rules in `stepping/core/calls.py`."""
 
 import hashlib
 import math

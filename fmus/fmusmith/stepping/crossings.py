@@ -1,8 +1,12 @@
-"""Finds where a stride first crosses the edge of a switch, an event or a requirement."""
+"""Finds where a stride first crosses the edge of a switch, an event or a requirement.
 
-from fmusmith.stepping.memory import Gaps
-from fmusmith.stepping.rounding import Rounding
-from fmusmith.stepping.subset import States, count, maximum
+This reads the core's gaps along the solver's path, and so stands above both.
+"""
+
+from fmusmith.stepping.core.calls import Calls
+from fmusmith.stepping.core.memory import Gaps
+from fmusmith.stepping.solvers.integrator import Integrator
+from fmusmith.stepping.subset import States, count, largest, maximum
 
 # Where inside a stride the gaps are probed, and over how much of it their slopes are taken. Both are irrational, so
 # that no round period hides from them.
@@ -16,9 +20,22 @@ FADING = 0.7
 LOCATION_TRIES = 200
 # The true error may be this many times its estimate.
 ERROR_MARGIN = 10.0
+# The path inside a stride is as accurate as its ends only this near to them.
+NEAR_AN_END = 3e-3
+# After this many crossings at one instant, each is located less finely, so that rounding cannot hold time still.
+CROSSINGS_AT_ONCE = 8.0
+# A crossing that stays within the stride's error through this many halvings is one of rounding, and is taken as it is.
+MOST_DOUBTS = 8.0
 
 
-class Crossings(Rounding):
+class Crossings(Calls, Integrator):
+    # The gaps at the end of the latest attempt, and the code of a requirement that fails there.
+    after: Gaps
+    violation: int
+    # The length that ends the next stride just past a crossing.
+    aim: float
+    crossings_at_once: float
+    doubts: float
     # The gaps a little along the tangents at both ends, and at the probe.
     near_start: Gaps
     near_end: Gaps
@@ -32,7 +49,7 @@ class Crossings(Rounding):
     unexamined: int
 
     def needs_examining(self, stride: float) -> bool:
-        """Not while the gaps stay far from their edges, and the states move no faster than when that was shown."""
+        """False while the gaps stay far from their edges, and the states move no faster than when that was shown."""
         self.unexamined += 1
         if self.unexamined > MOST_UNEXAMINED or stride > 2.0 * self.time_pace or not self.is_far_from_edges(self.after):
             return True
@@ -103,7 +120,7 @@ class Crossings(Rounding):
         return self.stray(i) <= min(self.clearance(i, self.before[i]), self.clearance(i, self.after[i]))
 
     def is_monotonic(self, i: int) -> bool:
-        """Or near enough: it turns back only by less than its distance from the edge there."""
+        """Whether the gap moves one way, or turns back only by less than its distance from the edge there."""
         rise = self.after[i] - self.before[i]
         if not abs(rise + self.inside[i] + self.near_start[i] + self.near_end[i]) < 1e300:
             return True
@@ -128,7 +145,7 @@ class Crossings(Rounding):
         )
 
     def note_examination(self, stride: float) -> bool:
-        """Of a resolved stride. Gives whether it crosses an edge."""
+        """Remembers how the gaps moved in a resolved stride, and gives whether it crosses an edge."""
         crosses = False
         self.unexamined = 0
         self.time_pace = max(FADING * self.time_pace, stride)
@@ -142,7 +159,7 @@ class Crossings(Rounding):
         return crosses
 
     def is_crossing_certain(self, stride: float) -> bool:
-        """Not if the stride's own error may have carried a gap past its edge, as in a decay towards it."""
+        """False if the stride's own error may have carried a gap past its edge, as in a decay towards it."""
         self.stage[:] = self.trial - self.error
         self.evaluate(self.time + stride, self.stage, self.shaken_slope, self.inside)
         for i in range(self.RELATIONS):
@@ -204,3 +221,57 @@ class Crossings(Rounding):
                 above = 0.5 * above if moved < 0 else above
                 moved = -1
         return late
+
+    def resolution(self, stride: float) -> float:
+        return 1e-15 * (abs(self.start) + self.elapsed + stride)
+
+    def examine(self, stride: float, end: float) -> bool:
+        """Keeps the stride up to its first crossing, or else shortens the next attempt and gives False."""
+        if self.uses_stiff():
+            self.stiff_path()
+        else:
+            self.explicit_path(stride)
+        can_halve = stride > 4.0 * self.resolution(self.length)
+        if not self.is_resolved(stride) and can_halve:
+            self.ceiling = 0.5 * stride
+            return False
+        self.ceiling = min(1.5 * self.ceiling, 1e300)
+        if not self.note_examination(stride):
+            self.crossings_at_once = 0.0
+            self.doubts = 0.0
+            self.keep(stride, end)
+            for i in range(self.FIRST_STEEP, self.RELATIONS):
+                self.side[i] = self.sign_of(self.before[i])
+            return True
+        if can_halve and self.doubts < MOST_DOUBTS and not self.is_crossing_certain(stride):
+            self.doubts += 1.0
+            self.ceiling = 0.5 * stride
+            self.forget_leeway()
+            return False
+        interior = 1.0 if self.was_easy else NEAR_AN_END
+        margin = self.resolution(stride) * 2.0 ** min(max(self.crossings_at_once - CROSSINGS_AT_ONCE, 0.0), 12.0)
+        share = self.locate(stride, margin / stride, interior)
+        if interior < share < 1.0 - interior and (1.0 - share) * stride > 8.0 * margin:
+            self.aim = (1.0 + 0.5 * NEAR_AN_END) * share * stride
+            return False
+        self.moment = 16.0 * margin
+        self.crossings_at_once = self.crossings_at_once + 1.0 if share * stride < self.moment else 0.0
+        time = self.time + share * stride
+        if share < 1.0:
+            self.move_to(share)
+            self.trial[:] = self.stage
+        for i in range(self.RELATIONS):
+            if self.is_crossing[i] and not self.is_sliding_relation[i] and self.is_wrong(i, self.located[i], 0.0):
+                self.crossed_to[i] = self.after[i] if self.side[i] == 0.0 else self.located[i]
+        self.slope_known = False
+        self.keep(stride, min(self.elapsed + share * stride, end) if share < 1.0 else end)
+        # The very time at which the gap was seen to be past its edge, whatever the sum above rounds to.
+        self.time = time
+        self.forget_leeway()
+        self.ceiling = max(min(self.ceiling * 2.0**self.doubts, 1e300), 1e3 * self.moment)
+        self.doubts = 0.0
+        # Events see a crossing before it can turn into sliding, unless the state was on that edge all along.
+        arrived = largest(self.is_crossing * self.side)
+        if arrived == 0.0:
+            self.choose_modes()
+        return True

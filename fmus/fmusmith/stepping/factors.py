@@ -3,13 +3,13 @@
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import FactorPattern
-from fmusmith.stepping.memory import Memory
 from fmusmith.stepping.subset import Numbers
+from fmusmith.stepping.system import System
 
 Unknowns: TypeAlias = Annotated[Numbers, "ROWS"]
 
 
-class Factors(Memory, FactorPattern):
+class Factors(System, FactorPattern):
     factors: Annotated[Numbers, "CELLS"]
     work: Unknowns
 

@@ -1,104 +1,88 @@
-"""Initialisation, and the communication step with its sample schedule."""
+"""Joins the model's core and the solvers into a co-simulation step."""
 
-from typing import Annotated
+from fmusmith.stepping.core.sliding import CANCELLED
+from fmusmith.stepping.crossings import Crossings
+from fmusmith.stepping.refusals import MODEL_FAILED
+from fmusmith.stepping.subset import maximum
 
-from fmusmith.stepping.failures import FIRST_CLOCK_FAILURE
-from fmusmith.stepping.integrator import Integrator
-from fmusmith.stepping.subset import Numbers
-
-DEFAULT_TOLERANCE = 1e-6
-TIGHTEST_TOLERANCE = 1e-13
+LARGEST_TURN = 2.0
 
 
-class Stepper(Integrator):
-    """Each public method gives False on failure, and leaves the reason in `failure`."""
-
-    # A clock's next tick is at wait + ticks * period from the start of the step. Counting from there, and not from
-    # the importer's sum of steps, keeps that sum's rounding from ever skipping or doubling a sample.
-    wait: Annotated[Numbers, "CLOCKS"]
-    ticks: Annotated[Numbers, "CLOCKS"]
-    was_initialized: bool
-
-    def set_up(self, time: float, tolerance: float) -> None:
-        self.time = time
-        self.tolerance = max(tolerance, TIGHTEST_TOLERANCE) if tolerance > 0.0 else DEFAULT_TOLERANCE
-
-    def initialize(self) -> bool:
-        """Starts again from the start values, so it can be repeated while the importer changes them."""
-        self.mutables[:] = self.start_values
-        if self.was_initialized:
-            self.reset_private()
-        self.was_initialized = True
-        self.start_modes()
-        self.touch()
-        self.prepared = False
-        if not self.take_parameters():
-            return False
-        for method in range(self.FIRST_INITIALIZER, self.FIRST_TERMINATOR):
-            if not self.run(method, 0.0):
-                return False
-        for clock in range(self.CLOCKS):
-            self.wait[clock] = self.values[self.OFFSET_SLOT[clock]]
-            if self.wait[clock] < 0.0:
-                return self.fail(FIRST_CLOCK_FAILURE + clock)
-        self.arm_events()
-        self.start_integrator()
-        return True
-
-    def take_parameters(self) -> bool:
-        self.failure = self.prepare()
-        self.prepared = self.failure == 0
-        return self.prepared
+class Stepper(Crossings):
+    def do_step(self, time: float, step: float) -> bool:
+        """A step under the rules of FMI."""
+        return self.accept_step(time, step) and (self.step(time, step) or self.refuse(MODEL_FAILED, 0.0, 0.0))
 
     def step(self, start: float, length: float) -> bool:
-        self.start = start
-        self.length = length
-        self.time = start
-        self.elapsed = 0.0
         self.strides = 0
-        if not (self.prepared or self.take_parameters()) or not self.settle():
+        if not self.begin_step(start, length):
             return False
         while self.elapsed < length:
-            until = self.sample(length)
-            if self.failure != 0 or not self.settle():
+            until = self.run_due()
+            if self.failure != 0 or not self.integrate(until):
                 return False
-            if self.elapsed == 0.0:
-                for method in range(self.CLOCKS + self.EVENTS, self.FIRST_INITIALIZER):
-                    if not self.run(method, length) or not self.settle():
-                        return False
-            if not self.integrate(until):
-                return False
-        for clock in range(self.CLOCKS):
-            self.wait[clock] += self.ticks[clock] * self.values[self.PERIOD_SLOT[clock]] - length
-            self.ticks[clock] = 0.0
+        self.end_step()
         return True
 
-    def sample(self, length: float) -> float:
-        """Runs the samples that are due, and gives the time of the next one, or else of the end of the step."""
-        until = length
-        for clock in range(self.CLOCKS):
-            period = self.values[self.PERIOD_SLOT[clock]]
-            if not period > 1e-9 * length:
-                self.fail(FIRST_CLOCK_FAILURE + clock)
-                break
-            rounding = 1e-8 * period + 4e-16 * (abs(self.start) + length) * max(1.0, period / length)
-            slack = min(rounding, 0.25 * min(period, length))
-            if self.wait[clock] + self.ticks[clock] * period <= self.elapsed + slack:
-                if self.elapsed == 0.0:
-                    self.wait[clock] = 0.0
-                self.ticks[clock] += 1.0
-                self.strides = 0
-                if not self.run(clock, 0.0):
-                    break
-            due = self.wait[clock] + self.ticks[clock] * period
-            if due < length - slack:
-                until = min(until, due)
-        return until
+    def note_start(self) -> None:
+        self.aim = 1e300
+        self.start_integrator()
 
-    def terminate(self) -> bool:
-        if not (self.prepared or self.take_parameters()):
+    def note_sample(self) -> None:
+        self.strides = 0
+
+    def restart(self) -> bool:
+        if not self.slope_known:
+            self.choose_modes()
+            self.jacobian_known = False
+        return self.broken == 0 or self.fail(self.broken)
+
+    def limited(self, stride: float) -> float:
+        if self.RELATIONS > 0:
+            stride = min(stride, self.aim, self.ceiling)
+            self.aim = 1e300
+        return stride
+
+    def evaluate_trial(self, time: float) -> None:
+        self.violation = self.evaluate(time, self.trial, self.end_slope, self.after)
+
+    def has_exact_jacobian(self) -> bool:
+        return bool(self.HAS_JACOBIAN and not self.is_sliding())
+
+    def add_known_roughness(self) -> None:
+        if self.is_sliding():
+            self.roughness[:] = maximum(self.roughness, CANCELLED * self.terms)
+
+    def unseen_error(self) -> float:
+        """Above 1 if a sine's angle turns so far in the stride that the stages could all meet the same phase."""
+        turn = 0.0
+        for i in range(self.RELATIONS, self.GAPS):
+            turn = max(turn, abs(self.after[i] - self.before[i]) / LARGEST_TURN)
+        return turn * turn * turn * turn * turn
+
+    def accept(self, stride: float, end: float) -> bool:
+        if self.RELATIONS > 0 and self.needs_examining(stride):
+            return self.examine(stride, end)
+        self.keep(stride, end)
+        return True
+
+    def note_creep(self) -> None:
+        self.forget_leeway()
+
+    def note_kept(self) -> None:
+        self.before[:] = self.after
+        self.broken = self.violation
+        self.fresh = 0
+        self.settled = False
+        if self.is_sliding():
+            self.look()
+            self.stay_on_edges()
+
+    def may_go_on(self) -> bool:
+        if not self.settle():
             return False
-        for method in range(self.FIRST_TERMINATOR, self.METHODS):  # noqa: SIM110
-            if not self.run(method, 0.0):
-                return False
+        if self.RELATIONS > 0 and self.moment > 0.0 and not (self.restart() and self.settle()):
+            return False
+        if self.broken != 0 and self.slope_known:
+            return self.fail(self.broken)
         return True

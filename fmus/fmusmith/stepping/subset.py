@@ -26,7 +26,7 @@ def count(conditions: NDArray[np.bool_]) -> int:
 
 
 def same_bits(a: float, b: float) -> bool:
-    """Of numbers that are not NaN. Unlike ==, it tells 0.0 from -0.0."""
+    """Compares numbers that are not NaN. Unlike ==, it tells 0.0 from -0.0."""
     return a == b and math.copysign(1.0, a) == math.copysign(1.0, b)
 
 

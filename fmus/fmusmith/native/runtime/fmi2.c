@@ -1,4 +1,4 @@
-/* The adapter from the calls of FMI 2.0 co-simulation to the rules in stepping/calls.py. It holds no rule itself. */
+/* The adapter from the calls of FMI 2.0 co-simulation to the rules in stepping/core/calls.py. It holds no rule itself. */
 
 #include "fmi2Functions.h"
 

@@ -90,7 +90,7 @@ static SELDOM void report_failure(Instance *self) {
     if (m->failure == RAISED)
         complain(self, "t = %.9g s: %s%s", m->time, self->failure_place, self->failure_text);
     else if (m->failure == DIVERGED)
-        complain(self, "t = %.9g s: %s %s", m->time, name_of((size_t)m->culprit - 1, name, sizeof name),
+        complain(self, "t = %.9g s: %s %s", m->time, name_of(FIRST_STATE + (size_t)m->culprit, name, sizeof name),
                  MESSAGES[DIVERGED]);
     else
         complain(self, "t = %.9g s: %s", m->time, MESSAGES[m->failure]);

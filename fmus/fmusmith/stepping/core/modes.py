@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 
-from fmusmith.stepping.memory import Gaps
-from fmusmith.stepping.sliding import PerSlider, Sliding
+from fmusmith.stepping.core.memory import Gaps
+from fmusmith.stepping.core.sliding import PerSlider, Sliding
 from fmusmith.stepping.subset import States, count
 
 # The argument of a steep function counts as past its middle only from this far on.
@@ -39,7 +39,6 @@ class Modes(Sliding):
         """Gives, at the place of its mode, the cell that each argument is in."""
 
     def start_modes(self) -> None:
-        self.first_time = self.time
         self.sliding_count = 0
         self.moment = 1e-300
         self.is_sliding_relation[:] = 0.0

@@ -3,7 +3,7 @@
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import DERIVATIVES, HEAVY_OUTPUTS, LIGHT_OUTPUTS
-from fmusmith.stepping.sticking import Sticking
+from fmusmith.stepping.core.sticking import Sticking
 from fmusmith.stepping.subset import Numbers
 
 Averaged: TypeAlias = Annotated[Numbers, "AVERAGED_SLOTS"]

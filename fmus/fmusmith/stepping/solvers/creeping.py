@@ -5,7 +5,7 @@ time. Euler's method with strides that move no state by more than the tolerance 
 within the tolerance, and is right on average.
 """
 
-from fmusmith.stepping.crossings import Crossings
+from fmusmith.stepping.solvers.rounding import Rounding
 from fmusmith.stepping.subset import States, count, largest, maximum
 
 # Progress is looked at after this many attempts, of which this share must have been setbacks: rejected, or
@@ -20,7 +20,7 @@ BURST = 20_000
 HOPELESS_SHARE = 1e-11
 
 
-class Creeping(Crossings):
+class Creeping(Rounding):
     window_start: float
     setbacks: int
     creeps_left: int
@@ -69,5 +69,8 @@ class Creeping(Crossings):
         self.end_slope[:] = self.slope
         self.was_easy = True
         self.slope_known = False
-        self.forget_leeway()
+        self.note_creep()
         return stride
+
+    def note_creep(self) -> None:
+        """For a system with switches: this stride passes their edges unexamined."""

@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
-from fmusmith.stepping.accuracy import Accuracy
 from fmusmith.stepping.constants import SolverTables
+from fmusmith.stepping.factors import Factors
+from fmusmith.stepping.solvers.accuracy import Accuracy
 from fmusmith.stepping.subset import Numbers, States
 
 # The derivatives' rates of change with time, then the Jacobian's structural non-zeros, column by column.
@@ -16,13 +17,17 @@ STATE_SHIFT = 1e-8
 ROUNDINGS = 1e7
 
 
-class Stiff(Accuracy, SolverTables):
+class Stiff(Accuracy, Factors, SolverTables):
     slopes: Slopes
     by_time: Annotated[Numbers, "STATES", "slopes"]
     jacobian_known: bool
 
     @abstractmethod
-    def jacobian(self, time: float, x: States, out: Slopes) -> None: ...
+    def jacobian(self, time: float, x: States, out: Slopes) -> None:
+        """Called only with HAS_JACOBIAN."""
+
+    def has_exact_jacobian(self) -> bool:
+        return bool(self.HAS_JACOBIAN)
 
     def rodas(self, h: float) -> float:
         self.factorize(h)
@@ -80,7 +85,7 @@ class Stiff(Accuracy, SolverTables):
         self.solve_states(self.error)
 
         self.trial[:] = self.stage + self.error
-        self.violation = self.evaluate(self.time + h, self.trial, self.end_slope, self.after)
+        self.evaluate_trial(self.time + h)
         return self.error_share()
 
     def stiff_path(self) -> None:
@@ -102,7 +107,7 @@ class Stiff(Accuracy, SolverTables):
         self.quadratic[:] = self.trial - self.x - self.linear - self.cubic
 
     def factorize(self, h: float) -> None:
-        """Of 1 / (GAMMA h) - Jacobian. A poor pivot shows as a large error, and a shorter stride mends it."""
+        """Factors 1 / (GAMMA h) - Jacobian. A poor pivot shows as a large error, and a shorter stride mends it."""
         if not self.jacobian_known:
             self.find_jacobian(h)
         self.clear_rows(0, self.STATES)
@@ -116,7 +121,7 @@ class Stiff(Accuracy, SolverTables):
         self.solve(0, self.STATES, vector)
 
     def find_jacobian(self, h: float) -> None:
-        if self.HAS_JACOBIAN and not self.is_sliding():
+        if self.has_exact_jacobian():
             self.jacobian(self.time, self.x, self.slopes)
         else:
             self.difference_quotients(h)

@@ -1,6 +1,6 @@
 """Explicit Runge-Kutta: Dormand and Prince's 5(4) pair, and Bogacki and Shampine's 3(2) for short steps."""
 
-from fmusmith.stepping.accuracy import EASY, Accuracy
+from fmusmith.stepping.solvers.accuracy import EASY, Accuracy
 from fmusmith.stepping.subset import States, count, largest
 
 # The cheap pair is tried only on strides that the other found easy, and must itself be this far within bounds.
@@ -53,7 +53,7 @@ class Explicit(Accuracy):
         self.stage[:] = self.x + 0.75 * h * self.k2
         self.flow(self.time + 0.75 * h, self.stage, self.k3)
         self.trial[:] = self.x + h * (2 / 9 * self.slope + 1 / 3 * self.k2 + 4 / 9 * self.k3)
-        self.violation = self.evaluate(self.time + h, self.trial, self.end_slope, self.after)
+        self.evaluate_trial(self.time + h)
         # The pair's own estimate vanishes at a stride of one time constant; the distance to the midpoint rule does not.
         self.error[:] = (0.5 * h) * (
             abs(-5 / 72 * self.slope + 1 / 12 * self.k2 + 1 / 9 * self.k3 - 1 / 8 * self.end_slope)
@@ -87,7 +87,7 @@ class Explicit(Accuracy):
             - 2187 / 6784 * self.k5
             + 11 / 84 * self.k6
         )
-        self.violation = self.evaluate(self.time + h, self.trial, self.end_slope, self.after)
+        self.evaluate_trial(self.time + h)
         self.error[:] = h * (
             71 / 57600 * self.slope
             - 71 / 16695 * self.k3

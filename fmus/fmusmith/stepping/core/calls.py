@@ -18,6 +18,7 @@ from fmusmith.stepping.constants import (
     TERMINATED,
     Access,
 )
+from fmusmith.stepping.core.clocks import Clocks
 from fmusmith.stepping.refusals import (
     BAD_START_TIME,
     BAD_STEP,
@@ -41,7 +42,6 @@ from fmusmith.stepping.refusals import (
     TOO_SMALL,
     UNKNOWN_REFERENCE,
 )
-from fmusmith.stepping.stepper import Stepper
 from fmusmith.stepping.subset import inlined, same_bits, seldom
 
 INFINITY = math.inf
@@ -50,7 +50,7 @@ LARGEST_NUMBER = sys.float_info.max
 INTEGER_RANGE = 2.0**31
 
 
-class Calls(Stepper, Access):
+class Calls(Clocks, Access):
     """A method that gives False has ended the run, and left the reason in `refusal` for the adapter to report.
 
     A value reference is the index of a slot. The adapter reads the slot itself, once `make_readable` has passed.
@@ -98,7 +98,7 @@ class Calls(Stepper, Access):
         self.phase = STEPPING
         return self.initialized or self.refuse(MODEL_FAILED, 0.0, 0.0)
 
-    def do_step(self, time: float, step: float) -> bool:
+    def accept_step(self, time: float, step: float) -> bool:
         if not self.allows(STEPPING):
             return False
         if not 0.0 < step <= LARGEST_NUMBER:
@@ -109,7 +109,7 @@ class Calls(Stepper, Access):
         if time + step > self.stop_time + rounding:
             return self.refuse(PAST_STOP_TIME, time + step, self.stop_time)
         self.next_time = time + step
-        return self.step(time, step) or self.refuse(MODEL_FAILED, 0.0, 0.0)
+        return True
 
     def end_run(self) -> bool:
         if not self.allows(STEPPING):
@@ -177,7 +177,7 @@ class Calls(Stepper, Access):
         self.store(slot, PARAMETER, float(byte))
 
     def is_member(self, variable: int, value: float) -> bool:
-        """Of the variable's enumeration, if it has one."""
+        """Whether the value is in the variable's enumeration; true if it has none."""
         for member in range(self.FIRST_MEMBER[variable], self.FIRST_MEMBER[variable + 1]):
             if self.MEMBERS[member] == value:
                 return True

@@ -1,9 +1,8 @@
 """How large an error a stride may make in each state. Nothing here depends on a state's unit."""
 
 from fmusmith.stepping.constants import Scales
-from fmusmith.stepping.events import Events
-from fmusmith.stepping.memory import Gaps
 from fmusmith.stepping.subset import States, count, largest, maximum, minimum
+from fmusmith.stepping.system import System
 
 # Each stride is held to this share of the tolerance, since the errors of many strides add up.
 LOCAL_SHARE = 0.1
@@ -17,17 +16,14 @@ FORESEEN_SHARE = 1e-3
 DEEPEST_FAST_DECAY = 1e-4
 STRIDES_OF_FAST_DECAY = 2000.0
 SMALLEST_SIZE = 1e-50
-LARGEST_TURN = 2.0
 
 
-class Accuracy(Events, Scales):
-    # What an attempt leaves: the state at the end of the stride, its slope, its gaps, its error, a failed
-    # requirement, whether the cheap method was enough, and whether the error mattered at all.
+class Accuracy(System, Scales):
+    # What an attempt leaves: the state at the end of the stride, its slope, its error, whether the cheap method
+    # was enough, and whether the error mattered at all.
     trial: States
     end_slope: States
-    after: Gaps
     error: States
-    violation: int
     was_easy: bool
     was_demanding: bool
     stage: States
@@ -61,6 +57,9 @@ class Accuracy(Events, Scales):
             self.nominal[i] = max(self.NOMINAL[i], SMALLEST_SIZE)
         self.least_size[:] = self.nominal
 
+    def evaluate_trial(self, time: float) -> None:
+        self.flow(time, self.trial, self.end_slope)
+
     def error_share(self) -> float:
         """The largest error as a share of what is allowed; 1e300 if a state or its slope is not finite."""
         self.allowed[:] = (LOCAL_SHARE * self.tolerance) * (
@@ -83,15 +82,8 @@ class Accuracy(Events, Scales):
                 worst = i
         return worst
 
-    def turn_error(self) -> float:
-        """Above 1 if a sine's angle turns so far in the stride that the stages could all meet the same phase."""
-        turn = 0.0
-        for i in range(self.RELATIONS, self.GAPS):
-            turn = max(turn, abs(self.after[i] - self.before[i]) / LARGEST_TURN)
-        return turn * turn * turn * turn * turn
-
     def note_sizes(self, stride: float) -> None:
-        """Of a stride that is kept. A peak shrinks along with a decay, and by half at each turning point."""
+        """Updates the sizes after a stride. A peak shrinks along with a decay, and by half at each turning point."""
         if self.was_demanding and not self.was_easy:
             self.stage[:] = maximum(abs(self.x) - abs(self.trial), 0.0) / (abs(self.x) + 1e-300)
             self.stage[:] = 1.0 - self.stage * (abs(self.end_slope) < abs(self.slope))

@@ -7,8 +7,8 @@ share that keeps the state there. It lets go when that share leaves the range fr
 from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
+from fmusmith.stepping.core.memory import Gaps, Memory
 from fmusmith.stepping.factors import Factors
-from fmusmith.stepping.memory import Gaps
 from fmusmith.stepping.subset import Numbers, States, count
 
 # A slider is a relation whose switch could, by the form of the equations, hold the state on its edge.
@@ -20,7 +20,7 @@ Edges: TypeAlias = Annotated[Numbers, "EDGES"]
 CANCELLED = 1e-13
 
 
-class Sliding(Factors):
+class Sliding(Memory, Factors):
     modes: Annotated[Numbers, "RELATIONS", "values", "FIRST_MODE"]
     slides: Annotated[Numbers, "SLIDERS", "values", "FIRST_SLIDES"]
     # While this is 1, the switches that read a slider's result are not frozen, since they follow it over its edge.

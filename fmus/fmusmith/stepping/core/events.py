@@ -4,8 +4,8 @@ from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import Schedule
+from fmusmith.stepping.core.outputs import Outputs
 from fmusmith.stepping.failures import FIRST_CLOCK_FAILURE
-from fmusmith.stepping.outputs import Outputs
 from fmusmith.stepping.subset import Numbers, States
 
 PerEvent: TypeAlias = Annotated[Numbers, "EVENTS"]

@@ -4,44 +4,30 @@ from abc import abstractmethod
 from typing import Annotated, TypeAlias
 
 from fmusmith.stepping.constants import Block, SwitchTables
-from fmusmith.stepping.fields import Fields
 from fmusmith.stepping.subset import Numbers, States
+from fmusmith.stepping.system import System
 
 # For each relation, how far it is from switching: the left side of a comparison less its right side.
 # The angles of the sines and cosines follow.
 Gaps: TypeAlias = Annotated[Numbers, "GAPS"]
 
 
-class Memory(Fields, Block, SwitchTables):
+class Memory(System, Block, SwitchTables):
     values: Annotated[Numbers, "SLOTS"]
     x: Annotated[Numbers, "STATES", "values", "FIRST_STATE"]
     rates: Annotated[Numbers, "STATES", "values", "FIRST_DERIVATIVE"]
     mutables: Annotated[Numbers, "MUTABLES", "values", "FIRST_MUTABLE"]
     start_values: Annotated[Numbers, "MUTABLES", "values", "FIRST_START"]
-    slope: States
-    time: float
-    first_time: float
-    # The communication step. Time is counted from its start, where it has more digits to spare.
-    start: float
-    length: float
-    elapsed: float
-    tolerance: float
-    # The error that the latest stride was allowed in each state.
-    allowed: States
     # The groups of computed slots that are up to date.
     fresh: int
-    # Whether `slope` and the modes still hold, and whether the events have seen the latest values.
-    slope_known: bool
+    # Whether the events have seen the latest values.
     settled: bool
     # Whether `prepare` has accepted the latest parameters.
     prepared: bool
-    failure: int
-    # The slot that a failure is about, plus one.
-    culprit: int
 
     @abstractmethod
     def derivatives(self, time: float, x: States, out: States) -> None:
-        """With every switch frozen in its mode, so that they are smooth also past its edge."""
+        """The derivatives with every switch frozen in its mode, so that they are smooth also past its edge."""
 
     @abstractmethod
     def checked_derivatives(self, time: float, x: States, out: States, gaps: Gaps) -> int:
@@ -62,16 +48,8 @@ class Memory(Fields, Block, SwitchTables):
     def call(self, method: int, step: float) -> int:
         """Runs one of the program's methods, and gives its failure code."""
 
-    def duration(self) -> float:
-        """Of the run so far, or of the step if that is longer."""
-        return max(self.time - self.first_time, self.length)
-
     def touch(self) -> None:
         """To be called when a slot was changed from outside the integrator."""
         self.fresh = 0
         self.slope_known = False
         self.settled = False
-
-    def fail(self, code: int) -> bool:
-        self.failure = code
-        return False

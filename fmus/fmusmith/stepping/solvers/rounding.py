@@ -4,9 +4,8 @@ A state is judged against its own size. One that should stay at zero, such as th
 straight, is nothing but rounding, and would otherwise stop the solver.
 """
 
-from fmusmith.stepping.explicit import Explicit
-from fmusmith.stepping.sliding import CANCELLED
-from fmusmith.stepping.stiff import GAMMA, Stiff
+from fmusmith.stepping.solvers.explicit import Explicit
+from fmusmith.stepping.solvers.stiff import GAMMA, Stiff
 from fmusmith.stepping.subset import States, count, largest, maximum, minimum
 
 # The states are shaken by this share of themselves, and rounding may be this many times what that changes.
@@ -60,12 +59,14 @@ class Rounding(Explicit, Stiff):
         worst = largest(self.error * (self.shares > 1.0))
         return worst < self.tiny_error(stride)
 
+    def add_known_roughness(self) -> None:
+        """For a system that knows of rounding in its flow which shaking does not show."""
+
     def measure_noise(self, stride: float) -> None:
         ends_near_solution = self.may_be_rounding(stride)
         self.flow(self.shake_states(SHAKE), self.shaken, self.shaken_slope)
         self.roughness[:] = maximum(MARGIN * abs(self.shaken_slope - self.slope), FADING * self.roughness)
-        if self.is_sliding():
-            self.roughness[:] = maximum(self.roughness, CANCELLED * self.terms)
+        self.add_known_roughness()
         if ends_near_solution:
             self.carried[:] = SHAKE * self.shake * self.trial
             self.carry(stride)
@@ -81,7 +82,7 @@ class Rounding(Explicit, Stiff):
             self.noise[:] = 0.0
 
     def spread_noise(self, stride: float) -> None:
-        """Into the states that integrate noisy ones. What grows at every integration is instability, not rounding."""
+        """Passes noise on to the states that integrate noisy ones, unless it keeps growing: that is instability."""
         self.spread[:] = self.noise
         self.keeps_growing[:] = 1.0
         for _ in range(REACH):
@@ -122,7 +123,7 @@ class Rounding(Explicit, Stiff):
             self.grain[worst] = max(self.grain[worst], GRAIN_MARGIN * near)
 
     def sharpest_change(self, i: int, early: float, late: float) -> float:
-        """Of a derivative, between two multiples of the stride's motion, by bisection."""
+        """A derivative's largest jump between two multiples of the stride's motion, by bisection."""
         first = self.slope_along(i, early)
         last = self.slope_along(i, late)
         for _ in range(50):

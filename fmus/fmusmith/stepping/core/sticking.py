@@ -1,8 +1,8 @@
 """Decides, between strides, which switches hold the state on their edges and which let go."""
 
-from fmusmith.stepping.memory import Gaps
-from fmusmith.stepping.modes import Modes
-from fmusmith.stepping.sliding import CANCELLED, Edges, PerSlider
+from fmusmith.stepping.core.memory import Gaps
+from fmusmith.stepping.core.modes import Modes
+from fmusmith.stepping.core.sliding import CANCELLED, Edges, PerSlider
 from fmusmith.stepping.subset import States, count
 
 # How often one slider may start to slide at one instant.
@@ -110,7 +110,7 @@ class Sticking(Modes):
         return False
 
     def step_off_edge(self, slider: int) -> None:
-        """By a hair, so that events and outputs see at once on which side the state leaves."""
+        """Moves the state by a hair, so that events and outputs see at once on which side the state leaves."""
         hair = 1e300
         for jump in range(self.FIRST_JUMP[slider], self.FIRST_JUMP[slider + 1]):
             if self.jumps[jump] != 0.0:
@@ -206,7 +206,7 @@ class Sticking(Modes):
         return rests
 
     def rate_in_mode(self, slider: int, mode: float, x: States) -> float:
-        """Of the slider's gap. The derivatives are left in `resting_slope`."""
+        """The rate of the slider's gap. The derivatives are left in `resting_slope`."""
         self.modes[self.RELATION_OF_SLIDER[slider]] = mode
         self.is_flipped[0] = 1.0
         self.flow(self.time, x, self.resting_slope)

@@ -1,0 +1,1 @@
+"""A model without a solver: modes, outputs, events, clocks, initialisation, and the rules of the FMI calls."""
