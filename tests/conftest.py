@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -36,3 +37,16 @@ def data():
     if "FMUSMITH_DATA" not in os.environ:
         pytest.skip("FMUSMITH_DATA does not name the folder of real data")
     return Path(os.environ["FMUSMITH_DATA"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One for all tests, since a thread can hold only one Playwright."""
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("the tests of pages need chromium on PATH")
+    # Both names lead to this machine, as a name does once it has been rebound; no other is looked up at all.
+    rules = "MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    with sync_playwright() as playwright:
+        arguments = ["--enable-unsafe-swiftshader", "--no-proxy-server", f"--host-resolver-rules={rules}"]
+        with playwright.chromium.launch(executable_path=path, args=arguments) as browser:
+            yield browser

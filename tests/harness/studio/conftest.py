@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from fmusmith_harness import Scenario
 from fmusmith_harness.planning.ssp_writer import write_ssp
@@ -16,6 +16,7 @@ from fmusmith_models.quad.maps import Map
 from support import COMMAND
 
 PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)
 # viser sends one message of a panel in 50 ms and drops all but the last of the rest. Timers fire in order, so two of
 # the page's own outlast that on a machine of any speed.
 OUTLAST_THROTTLE = "async () => { for (const _ of [1, 2]) await new Promise(done => setTimeout(done, 51)) }"
@@ -184,20 +185,6 @@ class Studio:
         mouse.up()
         if key:
             keyboard.up(key)
-
-
-@pytest.fixture(scope="package")
-def browser():
-    """It ends with this package, since a thread can hold only one Playwright."""
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("the studio's tests need chromium on PATH")
-    # Both names lead to this machine, as a name does once it has been rebound; no other is looked up at all.
-    rules = "MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        arguments = ["--enable-unsafe-swiftshader", "--no-proxy-server", f"--host-resolver-rules={rules}"]
-        with playwright.chromium.launch(executable_path=path, args=arguments) as browser:
-            yield browser
 
 
 @pytest.fixture(scope="package")

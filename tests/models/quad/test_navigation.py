@@ -1,10 +1,8 @@
 import math
-import shutil
 
 import numpy as np
 import pytest
 import scipy.io
-from playwright.sync_api import sync_playwright
 
 from fmusmith import InputError, SimulationError
 from fmusmith_harness import Scenario
@@ -143,11 +141,10 @@ def test_a_run_that_fails_before_its_first_row_still_has_its_message_and_its_map
     assert "45 obstacles" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_report_animates_the_run_and_matlab_gets_the_thesiss_table(tmp_path):
+def test_the_report_animates_the_run_and_matlab_gets_the_thesiss_table(tmp_path, browser):
     path = random_field(3).save(tmp_path / "<img src=x>.toml")
     result = Scenario.load("quad-field").changed(map=path, stop=5.0).run(tmp_path, formats=("mat",))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with browser.new_page() as page:
         page.goto((tmp_path / "report.html").as_uri())
         assert page.locator(".map img").count() == 0
         assert page.locator(".map .swept").get_attribute("d").count("M") > 50
