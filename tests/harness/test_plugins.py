@@ -58,6 +58,12 @@ def test_a_packages_key_is_set_swept_saved_and_protected():
         scenario.changed(vessel=3)
 
 
+def test_a_file_that_a_packages_key_cannot_parse_is_bad_input():
+    Path("cut.vessel").write_text("area =")
+    status, printed = command("run", "tank-drain", "--set", "vessel=cut.vessel")
+    assert status == 2 and "cut.vessel: cannot be read" in printed and "TOMLDecodeError" in printed
+
+
 def test_a_packages_view_follows_the_run(tmp_path):
     with serving(0) as server:
         studio = Studio(server, folder := Folder(tmp_path), Setup.of(folder.open("tank-drain"), print))

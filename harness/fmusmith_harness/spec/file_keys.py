@@ -1,10 +1,12 @@
 """The keys that plug-ins add to scenarios. The value of each is the name of a file."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fmusmith.support.errors import FmusmithError, InputError, MisuseError, explain
 from fmusmith_harness import plugins
 from fmusmith_harness.fmi.description import FmuFile
 from fmusmith_harness.spec.parameters import stem
@@ -32,7 +34,8 @@ def file_key_names() -> list[str]:
 def settings_from_files(scenario: ScenarioSpec, model: type) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, path in _used(scenario):
-        settings |= key.settings(model, path)
+        with _reading(path):
+            settings |= key.settings(model, path)
     return settings
 
 
@@ -40,7 +43,8 @@ def values_from_files(scenario: ScenarioSpec, component: str, fmu: FmuFile, give
     values: dict[str, Any] = {}
     for key, path in _used(scenario):
         driven = (name for name in (*scenario.connections, *scenario.inputs) if name.startswith(f"{component}."))
-        values |= key.values(fmu, path, {*given, *(stem(name.removeprefix(f"{component}.")) for name in driven)})
+        with _reading(path):
+            values |= key.values(fmu, path, {*given, *(stem(name.removeprefix(f"{component}.")) for name in driven)})
     return values
 
 
@@ -54,7 +58,20 @@ def files_of_keys(scenario: ScenarioSpec) -> Iterator[Path]:
     """Each comes before those that it names, so that a caller can refuse it unread."""
     for key, path in _used(scenario):
         yield path
-        yield from key.named_files(path)
+        with _reading(path):
+            named = list(key.named_files(path))
+        yield from named
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """A plug-in's parser fails in its own way on a faulty file, which is still bad input."""
+    try:
+        yield
+    except (FmusmithError, MisuseError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path}: cannot be read ({explain(error, 'its plug-in')}); correct the file") from error
 
 
 def _used(scenario: ScenarioSpec) -> Iterator[tuple[FileKey, Path]]:
