@@ -67,7 +67,11 @@ def test_the_columns_of_a_table_keep_their_units(tmp_path):
         ([1, 2, 3], "not one value for each of the 4 steps"),
         (pd.Series([1, 2, 3]), "it has no times"),
         (pd.DataFrame({"time": [0, 1], "torque": ["a", "b"]}), "other than numbers"),
-        (object(), "no array of numbers"),
+        (object(), "no array of real numbers"),
+        (TIMES * 1j, "no array of real numbers"),
+        (pd.Series(TIMES * 1j, TIMES), "other than numbers"),
+        (np.ma.masked_equal(TIMES, 0.5), "row 3 is nan"),
+        ((TIMES, np.ma.masked_equal(TIMES, 0.5)), "row 3 is nan"),
     ],
 )
 def test_unusable_data_is_refused_with_its_input(data, message):

@@ -108,9 +108,16 @@ def _numbers(data: Any, units: list[str]) -> NDArray[np.float64]:
     if units and is_stated(data) and data.size == len(data) * len(units):
         return np.asarray(converted(data, units), float)
     try:
-        return _seconds(np.asarray(data)).astype(float)
+        return _real(data if np.ma.isMaskedArray(data) else np.asarray(data))
     except (TypeError, ValueError):
-        raise MisuseError("it is no array of numbers; give an array, a DataFrame or a function of time") from None
+        raise MisuseError("it is no array of real numbers; give an array, a DataFrame or a function of time") from None
+
+
+def _real(column: NDArray[Any]) -> NDArray[np.float64]:
+    """NumPy's own conversion would drop imaginary parts, and keep the numbers that a mask hides."""
+    if column.dtype.kind == "c" and column.imag.any():
+        raise TypeError("complex numbers")
+    return np.asarray(np.ma.filled(_seconds(column).real.astype(float), math.nan))
 
 
 def _seconds(column: NDArray[Any]) -> NDArray[Any]:
@@ -137,7 +144,7 @@ def _table(columns: Columns, source: str) -> Table:
         name, unit = split_unit(text)
         headings.append(Heading(place, text, name, "s" if column.dtype.kind in "mM" else unit))
         try:
-            values[:, position] = _seconds(column)
+            values[:, position] = _real(column)
         except (TypeError, ValueError):
             faults[position] = f"{place}: holds something other than numbers; convert it"
             continue
