@@ -8,7 +8,7 @@ import pytest
 
 from fmusmith import Input, InputError, Model, Option, Output, Parameter
 from fmusmith.support.archive import write_archive
-from fmusmith_harness import Result, Scenario, sweep
+from fmusmith_harness import Result, Scenario, Simulation, sweep
 from fmusmith_harness.planning.ssp_writer import write_ssp
 from specimens import Gain, Machine
 from support import built, command
@@ -117,6 +117,54 @@ def test_a_stated_unit_is_converted_for_each_variable_and_each_bound():
     found = [result.parameters[f"a.{name}"] for name in (*uses, "point[2]")]
     assert found == pytest.approx([0.5, 480, math.pi / 6, 293.15, 250])
     assert result.verdicts[0].margin == pytest.approx(20)
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "unit", "margin"),
+    [
+        ("abs(a.heat - 299)", 2, "degC", 1),
+        ("max(0, a.heat - 299) + 0.5", 3.6, "degF", 0.5),
+        ("a.heat - (a.heat - 299)", 30, "degC", 4.15),
+        ("a.heat + 1", 30, "degC", 2.15),
+        ("a.metres * a.metres", 50_000, "cm2", 1),
+        ("sqrt(a.metres**2 + a.metres**2)", 3000, "mm", 3 - math.sqrt(8)),
+        ("2 * a.y", 5, "mm", 3),
+        ("2 * a.metres", 5, "m", 1),
+        ("1000 * a.metres", 2001, "", 1),
+    ],
+)
+def test_a_bound_is_converted_for_a_product_and_for_a_difference_of_temperatures(expression, value, unit, margin):
+    check = {"expression": expression, "max": "limit"}
+    result = sized({"limit": {"value": value, "unit": unit}}, [check], metres=2, heat=300).run()
+    assert result.verdicts[0].margin == pytest.approx(margin)
+
+
+def test_a_reference_for_a_difference_of_temperatures_takes_no_offset(tmp_path):
+    (tmp_path / "rise.csv").write_text("time,rise [degF]\n0,18\n1,18\n")
+    check = {"expression": "a.heat - 290", "reference": tmp_path / "rise.csv", "max": 1e-9}
+    assert sized({}, [check], heat=300).run().passed
+
+
+@pytest.mark.parametrize(("expression", "unit"), [("2 * a.angle", "deg"), ("(a.y + a.y) / 2", "m")])
+def test_a_bound_in_another_unit_than_a_scaled_signal_is_refused(expression, unit):
+    with pytest.raises(InputError, match=f"the bound is in {unit}, but .* its unit is open"):
+        sized({"limit": {"value": 30, "unit": unit}}, [{"expression": expression, "max": "limit"}]).run()
+
+
+def test_a_simulation_reads_the_parameters_that_it_sets(path):
+    scenario = Scenario.load(path).changed(checks=[{"expression": "second.y", "min": 0}])
+    with Simulation(scenario) as simulation:
+        saved = simulation.snapshot()
+        assert simulation["gain"] == 2
+        simulation.set({"gain": 3})
+        assert simulation["gain"] == simulation["first.k"] == 3
+        simulation.restore(saved)
+        assert simulation["gain"] == 2
+    with Simulation(sized({"at": [1, 2, 3], "twice": "2 * at"}, point=refer("twice"))) as simulation:
+        assert simulation["twice"].tolist() == [2, 4, 6] and simulation["at[2]"] == 2
+    timed = scenario.changed(changes=[{"time": 0.1, "set": {"gain": 3}}])
+    with Simulation(timed) as simulation, pytest.raises(InputError, match="read a component's copy"):
+        simulation["gain"]
 
 
 def test_a_parameter_without_a_unit_has_that_of_its_variable():

@@ -124,6 +124,7 @@ def test_a_shared_parameter_sets_every_copy():
     ("action", "message"),
     [
         (lambda s: s.set({"machine.gain": 1.0, "machine.torque": 1}), "driven by a connection"),
+        (lambda s: s.set({"machine.angle": 1}), "computed by the model"),
         (lambda s: s.set({"machine.mass": 1}), "cannot change during a run"),
         (lambda s: s.set({"machine.gain": math.nan}), "must be finite"),
         (lambda s: s.set({"machine.gain": 1.0, "machine.shift": 6}), "at most 5"),

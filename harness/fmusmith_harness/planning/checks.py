@@ -1,6 +1,5 @@
 """Judges a check on every step of a run, block by block, whatever is recorded."""
 
-import ast
 import bisect
 import copy
 import math
@@ -14,8 +13,8 @@ import numpy as np
 from fmusmith.support.errors import MisuseError
 from fmusmith.support.tables import Table
 from fmusmith.support.tables.headings import Heading
-from fmusmith.support.units import BaseUnit, base_unit, first_known
-from fmusmith_harness.spec.expressions import Block, Expression
+from fmusmith.support.units import first_known
+from fmusmith_harness.spec.expressions import Block, Expression, si_unit_of
 from fmusmith_harness.spec.schema import NumericCheck, ScenarioSpec
 
 SETTLING_BAND = 0.02
@@ -89,20 +88,19 @@ class Criterion:
         is_plain_pair = len(others) == len(names) == 1 and not self.check.column and names[0] not in table
         times = table.times()
         columns: list[str | int] = [*others] if is_plain_pair else [*names]
-        return times, [table.in_unit(column, self._unit_for(table.heading(column))) for column in columns]
+        return times, [self._converted(table, column) for column in columns]
+
+    def _converted(self, table: Table, column: str | int) -> Block:
+        unit = self._unit_for(heading := table.heading(column))
+        values = table.in_unit(column, unit)
+        return values - heading.conversion(unit, "")[1] if self.expression.is_difference else values
 
     def _unit_for(self, heading: Heading) -> str:
-        """A product of signals in SI units is in SI units too, unless a number or a function in it converts it."""
         expression = self.expression
-        if expression.unit or not heading.unit:
+        if expression.unit or not heading.unit or not expression.is_si_product:
             return expression.unit
-        units = [signal.unit for signal in expression.signals.values()]
-        is_si = all(first_known([unit]) and base_unit(unit) == BaseUnit(base_unit(unit).exponents) for unit in units)
-        if not (units and is_si and _is_product(expression.tree, expression)):
-            return ""
         # An unknown unit is left for the conversion to refuse.
-        spelt = first_known([heading.spelt()])
-        return ".".join(f"{name}{power}" for name, power in base_unit(spelt or "1").exponents) or "1"
+        return si_unit_of(first_known([heading.spelt()]) or "1")
 
     def window(self, times: Block) -> tuple[int, int]:
         """The first row that counts, and the one after the last."""
@@ -226,18 +224,6 @@ class Judge:
         values = np.array(tally.last) if measure == "final" else np.divide(tally.total, tally.count)
         values = np.sqrt(values) if measure == "rms" else values
         return [(v, f"{NAMES.get(measure, measure)} {v:.6g}{unit}") for v in sorted(values, reverse=True)]
-
-
-def _is_product(node: ast.expr, expression: Expression) -> bool:
-    """Of signals and their powers alone, or a sum of such."""
-    match node:
-        case ast.BinOp(left, ast.Mult() | ast.Div() | ast.Add() | ast.Sub(), right):
-            return _is_product(left, expression) and _is_product(right, expression)
-        case (
-            ast.BinOp(inner, ast.Pow(), _) | ast.UnaryOp(ast.USub(), inner) | ast.Call(ast.Name("abs" | "sum"), [inner])
-        ):
-            return _is_product(inner, expression)
-    return node in expression.signals
 
 
 def _first(times: Block, flags: Any) -> float:

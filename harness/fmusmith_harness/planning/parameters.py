@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from fmusmith.support.errors import MisuseError
+from fmusmith.support.units import first_known
 from fmusmith_harness.fmi.description import FmuFile, Scalar
+from fmusmith_harness.spec.expressions import Expression, si_unit_of
 from fmusmith_harness.spec.formulas import UNCHANGED, ParameterValues, Units, Value, numbers_in
 from fmusmith_harness.spec.parameters import (
     needed_by,
@@ -132,8 +134,8 @@ class SharedParameters:
         # An array of another size was built in, and comes before its elements.
         return {key: None for key in values if key not in settings} | settings | values
 
-    def numeric(self, check: Check, unit: str) -> NumericCheck:
-        """With numbers in place of its formulas. `unit` is that of its expression."""
+    def numeric(self, check: Check, expression: Expression) -> NumericCheck:
+        """With numbers in place of its formulas."""
         keys = dict(check)
         units = {"after": "s", "before": "s"}
         if limits := {"settling_time": "s", "overshoot": "%"}.get(check.measure or ""):
@@ -141,8 +143,9 @@ class SharedParameters:
         for key, formula in check.formulas.items():
             try:
                 value = self.values.evaluate(formula)
-                is_difference = key == "band" or (key != "target" and check.reference is not None)
-                content = self.values.units.convert(value, [units.get(key, unit)], relative=is_difference)
+                unit = units.get(key) or expression.unit or self._open_unit(expression, value)
+                is_distance = key == "band" or (key != "target" and check.reference is not None)
+                content = self.values.units.convert(value, [unit], relative=is_distance or expression.is_difference)
                 if (numbers := numbers_in(content, "a bound")).size != 1:
                     raise MisuseError(f"a bound is one number, not {numbers.size}; take an element, as in x[1]")
             except MisuseError as error:
@@ -153,6 +156,20 @@ class SharedParameters:
         except ValidationError as error:
             found = ", ".join(f"{key} = {keys[key]:g}" for key in check.formulas)
             raise MisuseError(f"with {found}, {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+
+    def _open_unit(self, expression: Expression, bound: Value) -> str:
+        """The unit for a bound of an expression that has no plain one, or "" where the bare number is right."""
+        stated = ({bound.unit} if bound.unit else set(bound.origins.values())) - {"", "1"}
+        signals = {signal.unit for signal in expression.signals.values()} - {"", "1"}
+        if not signals or stated <= signals or self.values.units.agree(stated | signals):
+            return ""
+        if expression.is_si_product and first_known([bound.unit]):
+            return si_unit_of(bound.unit)
+        raise MisuseError(
+            f"the bound is in {', '.join(sorted(stated))}, but the expression computes with "
+            f"{', '.join(sorted(signals))}, so its unit is open; give the parameter in the unit of the signals, "
+            'or with unit = "" to compare the bare numbers'
+        )
 
     def __contains__(self, name: str) -> bool:
         return stem(name) in self.values.definitions

@@ -109,8 +109,10 @@ class Plan:
         ports = find_ports(self.members, name)
         member, variables = ports[0][0], [variable for _, variable in ports]
         if any(label(port) in self.tables.inputs for port in ports):
-            raise MisuseError(f"{name} is driven by a connection; change what drives it")
-        if any(v.causality != "input" and (v.causality, v.variability) != ("parameter", "tunable") for v in variables):
+            raise MisuseError(f"{name} is driven by a connection or by [inputs]; change what drives it")
+        if any(v.causality not in ("input", "parameter") for v in variables):
+            raise MisuseError(f"{name} is computed by the model during a run; set an input or a tunable parameter")
+        if any(v.causality == "parameter" and v.variability != "tunable" for v in variables):
             raise MisuseError(f"{name} cannot change during a run; declare it with tunable=True")
         values = checked_values(variables, name, value, self.folder)
         if member.name in self.sampled:
@@ -126,9 +128,7 @@ class Plan:
         for criterion in self.criteria:
             if (name := criterion.check.name) in moved:
                 with at(f'{self.source}: check "{name}"'):
-                    criterion = criterion.with_check(
-                        parameters.numeric(parameters.checks[name], criterion.expression.unit)
-                    )
+                    criterion = criterion.with_check(parameters.numeric(parameters.checks[name], criterion.expression))
             criteria.append(criterion)
         for name, value in values_of_members.items():
             with at(f'{self.source}: "{name}"'):
@@ -215,7 +215,7 @@ def make_plan(
             if check.name in criteria:
                 raise MisuseError("another check has this name; rename one")
             expression = Expression(check.expression, watch.find)
-            numeric = parameters.numeric(check, expression.unit)
+            numeric = parameters.numeric(check, expression)
             span = _reaching(numeric.after, scenario) if goes_on else scenario
             criteria[check.name] = Criterion(numeric, expression, span, read)
     with at(f"{source}: until"):

@@ -1,5 +1,6 @@
 """The present value of any variable, array or expression."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,11 +15,14 @@ from fmusmith_harness.planning.plan import Watch
 from fmusmith_harness.spec.expressions import Expression
 
 PYTHON_TYPES: dict[str, type] = {"Real": float, "Integer": int, "Boolean": bool, "String": str}
+PARAMETER = re.compile(r"\w+(\[[\d,: ]+\])?")
 Values = Callable[[], list[Any]]
 
 
 def reader(run: Run, name: str) -> Callable[[], Any]:
     """It holds until the run is restarted, restored or over."""
+    if PARAMETER.fullmatch(name) and name in run.plan.parameters:
+        return _parameter_reader(run, name)
     try:
         ports = find_ports(run.plan.members, name)
     except MisuseError:
@@ -27,6 +31,18 @@ def reader(run: Run, name: str) -> Callable[[], Any]:
     if label(ports[0]) == name:
         return lambda: kind(read()[0])
     return lambda: np.array(read(), kind)
+
+
+def _parameter_reader(run: Run, name: str) -> Callable[[], Any]:
+    """Of one of the scenario's [parameters], in its own unit."""
+    if run.plan.parameters.follows(name, run.plan.changed_parameters):
+        raise MisuseError("[[changes]] gives its values straight to the components; read a component's copy")
+
+    def read() -> Any:
+        content = run.plan.parameters.varied(run.state.parameters)[0].values.evaluate(name).content
+        return np.array(content) if np.ndim(content) else content
+
+    return read
 
 
 def _expression_reader(run: Run, text: str) -> Callable[[], Any]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmusmith.support.errors import MisuseError, suggest
+from fmusmith.support.units import BaseUnit, base_unit, first_known
 from fmusmith_harness.spec.schema import Plot
 
 LONGEST = 2000
@@ -190,6 +191,22 @@ class Expression:
         """Where it plainly follows from the signals' units."""
         return _unit(self.tree, self.signals)
 
+    @property
+    def is_si_product(self) -> bool:
+        """A product of signals in SI units is in SI units too, unless a number or a function in it converts it."""
+        units = [signal.unit for signal in self.signals.values()]
+        is_si = all(first_known([unit]) and base_unit(unit) == BaseUnit(base_unit(unit).exponents) for unit in units)
+        return bool(units) and is_si and _is_product(self.tree, self.signals)
+
+    @property
+    def is_difference(self) -> bool:
+        """A difference of temperatures is converted without the offset between their scales."""
+        return _is_difference(self.tree)
+
+
+def si_unit_of(unit: str) -> str:
+    return ".".join(f"{name}{power}" for name, power in base_unit(unit).exponents) or "1"
+
 
 def plotted(plot: Plot, find: Callable[[str], Columns]) -> list[tuple[Expression | None, Expression]]:
     """Each signal, after what it is drawn against; None is time."""
@@ -227,10 +244,36 @@ def _unit(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> str:
             return (_unit(operand, signals) or "rad").replace("rad", "deg")
         case ast.Call(ast.Name("radians"), [operand]):
             return (_unit(operand, signals) or "deg").replace("deg", "rad")
-        case ast.Call(ast.Name(name), [operand, *_]) if name in KEEPS_UNIT:
-            return _unit(operand, signals)
+        case ast.Call(ast.Name(name), operands) if name in KEEPS_UNIT:
+            return next(filter(None, (_unit(operand, signals) for operand in operands)), "")
         case ast.UnaryOp(ast.USub(), operand):
             return _unit(operand, signals)
         case ast.BinOp(left, ast.Add() | ast.Sub(), right):
             return _unit(left, signals) or _unit(right, signals)
     return ""
+
+
+def _is_product(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> bool:
+    """Of signals and their powers alone, or a sum of such."""
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div() | ast.Add() | ast.Sub(), right):
+            return _is_product(left, signals) and _is_product(right, signals)
+        case ast.BinOp(inner, ast.Pow(), _) | ast.UnaryOp(ast.USub(), inner):
+            return _is_product(inner, signals)
+        case ast.Call(ast.Name("abs" | "sum" | "sqrt" | "norm" | "hypot" | "min" | "max"), operands):
+            return all(_is_product(operand, signals) for operand in operands)
+    return node in signals
+
+
+def _is_difference(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, ast.Sub(), right):
+            return _is_difference(left) or not _is_difference(right)
+        case ast.BinOp(left, ast.Add(), right):
+            others = [term for term in (left, right) if not isinstance(term, ast.Constant)]
+            return all(map(_is_difference, others))
+        case ast.UnaryOp(_, operand):
+            return _is_difference(operand)
+        case ast.Call(ast.Name(name), operands) if name in KEEPS_UNIT:
+            return any(map(_is_difference, operands))
+    return False
