@@ -35,7 +35,6 @@ def against_scipy(name: str, slope: Any, start: list[int], stop: float, method: 
     """SciPy's fastest method, at the loosest tolerance at which it is within twice our error."""
 
     class Problem(Model):
-        solver = method
         y = State(start, output=True)
 
         def equations(self) -> None:

@@ -42,9 +42,10 @@ class TimeChart:
         return np.column_stack([expression(rows) for expression in self.expressions])[:, :MOST_LINES]
 
     def update(self, result: Result) -> None:
-        if result is not self.result:
+        # At the end of a run, its result gets another recording, with the last row.
+        if result is not self.result or result.recording is not self.envelope.recording:
             self._bind(result)
-        if (length := result.recording.length) != self._length or self.envelope.is_behind:
+        if (length := self.envelope.recording.length) != self._length or self.envelope.is_behind:
             self._length = length
             self.lines.show(self.envelope.points())
 
