@@ -8,7 +8,7 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Iterable
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, Literal, NamedTuple
@@ -25,6 +25,8 @@ ATOMS = frozenset((type(None), bool, int, float, complex, str, range))
 WRAPPERS = (property, cached_property, staticmethod, classmethod, MethodType)
 WRAPPED = ("fget", "fset", "func", "__func__", "__self__")
 LOOKUPS_BY_TEXT = frozenset(("getattr", "vars", "globals", "eval", "__dict__"))
+# Code never changes, and reading it is most of the work.
+MOST_REMEMBERED = 16384
 
 # "names": what can be imported counts by its name. "interpreted": the user's own code counts by its contents.
 # "compiled": so does an installed package's, which Numba copies into the FMU; a class counts by the members named.
@@ -102,9 +104,9 @@ class Contents:
         if kind is np.ndarray and not value.dtype.hasobject:
             return _Label([value.dtype, value.shape]), value.tobytes()
         if kind is CodeType:
-            self._names.update(value.co_names, (c for c in value.co_consts if type(c) is str))
-            where = _Label([Path(value.co_filename).name, value.co_firstlineno, value.co_linetable])
-            return where, _Label(instructions_of(value)), value.co_consts
+            digest, names = _code_contents(value, value.co_filename)
+            self._names |= names
+            return (digest,)
         if kind is FunctionType:
             return self._function(value)
         if isinstance(value, ModuleType):
@@ -217,6 +219,15 @@ def instructions_of(code: CodeType) -> tuple[Any, ...]:
     return code.co_code, code.co_exceptiontable, code.co_names, *signature
 
 
+@lru_cache(maxsize=MOST_REMEMBERED)
+def _code_contents(code: CodeType, filename: str) -> tuple[bytes, frozenset[str]]:
+    """Its hash, and the attributes that it may name. Code compares equal whatever its file, so that is given too."""
+    where = _Label([Path(filename).name, code.co_firstlineno, code.co_linetable])
+    contents = Contents((where, _Label(instructions_of(code)), code.co_consts), names=code.co_names)
+    return contents.digest.encode(), frozenset(contents._names)
+
+
+@lru_cache(maxsize=MOST_REMEMBERED)
 def _outside_names(function_code: CodeType) -> tuple[list[str], list[str]]:
     """The globals that the code reads, and the modules that it imports. `dis` would take ten times as long."""
     names, imported = [], []

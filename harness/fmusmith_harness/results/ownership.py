@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from xxhash import xxh3_128
+
 from fmusmith.support.files import write_text
 from fmusmith.support.outputs import Seal, text_of
 from fmusmith_harness.names import matlab_name
@@ -24,7 +26,7 @@ COPYING_SECONDS = 60
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
-    """Adds the SHA-256 of each data file beside it, and of the rest of itself."""
+    """Adds a checksum of each data file beside it, and of the rest of itself."""
     files = {file.name: _digest(file) for file in sorted(path.parent.iterdir()) if file.name != REPORT}
     write_text(path, json.dumps(record | {"files": files | {path.name: _record_digest(record)}}, indent=1))
 
@@ -48,12 +50,13 @@ def is_own(path: Path) -> bool:
 
 
 def _digest(path: Path) -> str:
+    """It only has to notice an edit, and SHA-256 would take half as long as writing the file."""
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, xxh3_128).hexdigest()
 
 
 def _record_digest(record: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(record).encode()).hexdigest()
+    return xxh3_128(json.dumps(record).encode()).hexdigest()
 
 
 def _is_from_version_0_2(path: Path, record: dict[str, Any]) -> bool:

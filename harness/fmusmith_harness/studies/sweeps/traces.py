@@ -20,7 +20,7 @@ class Tracer:
 
     def __init__(self, drawn: list[Expression], times: Block) -> None:
         self.drawn, self.times = drawn, times
-        self.edges = (times[1:] + times[:-1]) / 2
+        self.edges = np.concatenate([[-math.inf], (times[1:] + times[:-1]) / 2, [math.inf]])
         count = min(sum(len(expression.labels) for expression in drawn), MOST_TRACES)
         self.traces: Traces = np.full((len(LAYERS), count, len(times)), math.nan, np.float32)
         self.last_row: Block | None = None
@@ -31,9 +31,9 @@ class Tracer:
         self.last_row, time = rows[-1].copy(), rows[:, 0]
         columns = [column for expression in self.drawn for column in expression(rows).T][:MOST_TRACES]
         covered = slice(self.times.searchsorted(time[0]), self.times.searchsorted(time[-1], "right"))
-        nearest = self.edges.searchsorted(time)
-        starts = np.flatnonzero(np.diff(nearest, prepend=-1))
-        points = nearest[starts]
+        starts = time.searchsorted(self.edges, "right")
+        points = np.flatnonzero(starts[:-1] < starts[1:])
+        starts = starts[points]
         with np.errstate(all="ignore"):
             for line, column in enumerate(columns):
                 self.traces[VALUE, line, covered] = np.interp(self.times[covered], time, column)
