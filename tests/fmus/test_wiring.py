@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fmusmith import Algorithm, Input, InputError, Model, Output, Parameter, State, every, simulate
-from fmusmith.math import clip, interp, maximum, radians, sin, where, with_unit
+from fmusmith.math import clip, interp, maximum, radians, sin, sqrt, where, with_unit
 from fmusmith_harness import Scenario
 from support import Fmu
 
@@ -55,7 +55,18 @@ def loop(expression, unit):
         (lambda s: s.hot - s.degF, "K", 70),
         (lambda s: s.hot - s.degC, "degC", 60),
         (lambda s: s.degC + s.K, "degC", 320),
+        (lambda s: sqrt(s.mm**2 + s.m**2), "m", math.hypot(0.25, 2)),
+        (lambda s: (s.m * s.m - np.square(s.mm)) ** 0.5, "mm", math.sqrt(2000**2 - 250**2)),
+        (lambda s: sqrt((s.lengths**2).sum()), "m", math.sqrt(0.14)),
+        (lambda s: sqrt(s.lengths @ s.lengths), "m", math.sqrt(0.14)),
+        (lambda s: sqrt((s.hot - s.degC) ** 2), "K", 60),
+        (lambda s: sqrt(maximum(s.m**2 - s.mm**2, 0)), "m", math.sqrt(3.9375)),
+        (lambda s: sqrt(abs(s.mm**2 - s.m**2)), "m", math.sqrt(3.9375)),
+        (lambda s: sqrt(where(s.on, s.mm**2, 0)), "m", 0.25),
         # Converted by hand.
+        (lambda s: sqrt(s.mm**2 + s.mm**2) / 1000, "m", math.sqrt(0.125)),
+        (lambda s: sqrt((s.mm / 1000) ** 2 + s.m**2 + 1), "m", math.sqrt(5.0625)),
+        (lambda s: sqrt(s.mm**2 / 1e6), "m", 0.25),
         (lambda s: s.degC + 273.15, "K", 293.15),
         (lambda s: s.K - s.degC - 273, "K", 7),
         (lambda s: (s.degF - 32) * 5 / 9, "degC", 10),
@@ -63,6 +74,9 @@ def loop(expression, unit):
         (lambda s: -s.deg / 57.3, "rad", -30 / 57.3),
         (lambda s: s.bare * s.rpm * 2 * math.pi / 60, "rad/s", 14 * math.pi),
         # Equations.
+        (lambda s: sqrt(s.deg**2 / s.deg**2), "rad", 1),
+        (lambda s: s.mm**2 + s.mm * s.m, "m", 63000),
+        (lambda s: sqrt(s.mm * s.V), "m", math.sqrt(750)),
         (lambda s: 2 * (s.deg - 10), "V", 40),
         (lambda s: s.rad * s.m + sin(s.rad), "m", 1 + math.sin(0.5)),
         (lambda s: interp(s.rpm, [0, 120], [0, 1]), "rad/s", 0.5),
@@ -85,6 +99,8 @@ def test_a_wire_converts_what_is_not_converted_yet(expression, unit, expected):
         (lambda s: 2 * s.deg, "rad", "unclear"),
         (lambda s: s.bare * s.mm, "m", "unclear"),
         (lambda s: s.deg + 0.1, "rad", "unclear"),
+        (lambda s: sqrt(s.mm**2 + 0.1), "m", "unclear"),
+        (lambda s: sqrt((s.lengths**2).mean()), "m", "unclear"),
         (lambda s: s.deg + radians(s.deg), "rad", "unclear"),
         (lambda s: s.degC + 278.15, "K", "unclear"),
         (lambda s: s.degC + s.K, "K", "unclear"),

@@ -1,7 +1,7 @@
 """Follows the units of variables through sums, factors and choices, so that a wire between parts can convert them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -54,6 +54,8 @@ class Measure:
     terms: frozenset[Term]
     # The value in SI units, unless a bare number, whose unit nobody knows, has gone into it.
     si: Any = None
+    # A square is an equation and has no terms, but its root is in the unit of these again.
+    root: "Measure | None" = None
 
 
 def measured(value: Any, unit: str, *, is_foreign: bool) -> Any:
@@ -84,6 +86,8 @@ def _measure(terms: list[Term], combine: Callable[..., Any] | None = None, *oper
     distinct = frozenset(terms)
     if len(distinct) > MOST_TERMS:
         distinct = frozenset(replace(term, steps=(SCALED,), is_scaled=True) for term in distinct)
+    if combine and not distinct:
+        return _of_squares(combine, *operands)
     values = [_si(operand) for operand in operands]
     is_exact = all(value is not None for value in values)
     return Measure(distinct, combine(*values) if combine and is_exact else None) if distinct else None
@@ -93,6 +97,36 @@ def _is_temperature(value: Any) -> bool:
     """On a scale such as degC, and not moved off it by a number."""
     terms = _terms(value)
     return bool(terms) and all(t.has_offset and not any(abs(shift) > 0 for _, shift in t.steps) for t in terms)
+
+
+def _root(value: Any) -> Measure | None:
+    return value.measure.root if isinstance(value, Signal) and value.measure else None
+
+
+def _square(terms: Iterable[Term], si: Any = None) -> Measure:
+    """Until the root is taken, `si` is the value of the square."""
+    root = _measure([term.then(SUMMED) for term in terms])
+    return Measure(frozenset(), root=root and replace(root, si=si))
+
+
+def _square_root(value: Any) -> Measure | None:
+    root = _root(value)
+    return root and Measure(root.terms, None if root.si is None else ca.sqrt(root.si))
+
+
+def _of_squares(combine: Callable[..., Any], *operands: Any) -> Measure | None:
+    """A sum of squares, or a choice among them, is a square again."""
+    terms = [term for root in map(_root, operands) if root for term in root.terms]
+    if not terms:
+        return None
+    values = [root.si if (root := _root(operand)) else _si(operand) for operand in operands]
+    return _square(terms, None if any(value is None for value in values) else combine(*values))
+
+
+def _power(base: Any, exponent: Any) -> Measure | None:
+    if _number(exponent) == 2:
+        return _product(base, base)
+    return _square_root(base) if _number(exponent) == 0.5 else None
 
 
 def _sum(a: Any, b: Any, sign: float = 1.0) -> Measure | None:
@@ -107,6 +141,9 @@ def _sum(a: Any, b: Any, sign: float = 1.0) -> Measure | None:
 
 
 def _scaled(value: Any, gain: float) -> Measure | None:
+    if root := _root(value):
+        scaled = _scaled(Signal(value.sx, measure=Measure(root.terms)), math.sqrt(abs(gain)))
+        return scaled and _square(scaled.terms)
     step = SCALED if math.isnan(gain) else (gain, 0.0)
     terms = [replace(term.then(step), is_scaled=True) for term in _terms(value) if gain]
     return _measure(terms, (lambda x: gain * x) if abs(gain) == 1 else None, value)
@@ -118,16 +155,21 @@ def _has_dimension(value: Any) -> bool:
 
 def _product(a: Any, b: Any) -> Measure | None:
     """A product of two quantities is an equation, whose unit is the author's business."""
-    value, factor = (b, a) if _has_dimension(b) or not _terms(a) else (a, b)
+    value, factor = (b, a) if _has_dimension(b) or not (_terms(a) or _root(a)) else (a, b)
     if _terms(factor):
+        terms, x, y = _terms(a) | _terms(b), _si(a), _si(b)
+        if _terms(value) and len({definition(term.unit).exponents for term in terms}) == 1:
+            return _square(terms, None if x is None or y is None else x * y)
         return _scaled(value, math.nan) if _has_dimension(value) and not _has_dimension(factor) else None
+    if _root(value) and _root(factor):
+        return None
     if isinstance(factor, Signal) and factor.kind is bool:
         return chosen(factor, value, 0.0)
     return _scaled(value, _number(factor))
 
 
 def _quotient(a: Any, b: Any) -> Measure | None:
-    if _has_dimension(b) or (_terms(b) and not _has_dimension(a)):
+    if _has_dimension(b) or (_terms(b) and not _has_dimension(a)) or (_root(a) and _root(b)):
         return None
     return _scaled(a, math.nan if _terms(b) or not _number(b) else 1 / _number(b))
 
@@ -138,8 +180,6 @@ def _one_of(choose: Callable[[Any, Any], Any], a: Any, b: Any) -> Measure | None
 
 
 def chosen(condition: Signal, a: Any, b: Any) -> Measure | None:
-    if not (_terms(a) or _terms(b)):
-        return None
     return _one_of(lambda x, y: ca.if_else(condition.sx, x, y), a, b)
 
 
@@ -162,6 +202,9 @@ RULES: dict[Any, Callable[..., Measure | None]] = {
     np.subtract: lambda a, b: _sum(a, b, -1.0),
     np.multiply: _product,
     np.divide: _quotient,
+    np.power: _power,
+    np.square: lambda x: _product(x, x),
+    np.sqrt: _square_root,
     np.positive: lambda x: x.measure,
     np.negative: _unary(lambda x: -x, (-1.0, 0.0)),
     np.hypot: lambda a, b: _measure([t.then(SUMMED) for t in _terms(a) | _terms(b)], ca.hypot, a, b),
