@@ -10,6 +10,7 @@ from fmusmith import Input, InputError, Model, Option, Output, Parameter
 from fmusmith.support.archive import write_archive
 from fmusmith_harness import Result, Scenario, Simulation, sweep
 from fmusmith_harness.planning.ssp_writer import write_ssp
+from fmusmith_harness.spec.expressions import Columns, Expression
 from specimens import Gain, Machine
 from support import built, command
 
@@ -45,6 +46,7 @@ class Sizes(Model):
     millimetres = Parameter(1.0, "mm")
     angle = Parameter(0.0, "rad")
     heat = Parameter(0.0, "K")
+    celsius = Parameter(0.0, "degC")
     point = Parameter([0.0, 0.0, 0.0], "mm")
     u = Input(0.0, size=count)
     y = Output("mm")
@@ -139,13 +141,22 @@ def test_a_bound_is_converted_for_a_product_and_for_a_difference_of_temperatures
     assert result.verdicts[0].margin == pytest.approx(margin)
 
 
+@pytest.mark.parametrize(("text", "expected"), [("rise", True), ("heat", False), ("heat - rise", False)])
+def test_a_relative_quantity_is_a_difference(text, expected):
+    expression = Expression(text, lambda name: Columns([1], [name], "K", is_difference=name == "rise"))
+    assert expression.is_difference == expected
+
+
 def test_a_reference_for_a_difference_of_temperatures_takes_no_offset(tmp_path):
     (tmp_path / "rise.csv").write_text("time,rise [degF]\n0,18\n1,18\n")
     check = {"expression": "a.heat - 290", "reference": tmp_path / "rise.csv", "max": 1e-9}
     assert sized({}, [check], heat=300).run().passed
 
 
-@pytest.mark.parametrize(("expression", "unit"), [("2 * a.angle", "deg"), ("(a.y + a.y) / 2", "m")])
+@pytest.mark.parametrize(
+    ("expression", "unit"),
+    [("2 * a.angle", "deg"), ("(a.y + a.y) / 2", "m"), ("a.celsius + 273.15", "K"), ("a.heat - 273", "degF")],
+)
 def test_a_bound_in_another_unit_than_a_scaled_signal_is_refused(expression, unit):
     with pytest.raises(InputError, match=f"the bound is in {unit}, but .* its unit is open"):
         sized({"limit": {"value": 30, "unit": unit}}, [{"expression": expression, "max": "limit"}]).run()
@@ -229,6 +240,7 @@ CENTIMETRES = {"value": 1, "unit": "cm"}
         ({"x": 1}, {"metres": refer("x"), "millimetres": refer("x / 2")}, "the unit of its result is open"),
         ({"x": CENTIMETRES, "y": CENTIMETRES | {"unit": "m"}}, {"metres": refer("y + x")}, "result is open"),
         ({"x": {"value": 9, "unit": "degC"}}, {"heat": refer("x + 273.15")}, "result is open"),
+        ({"x": {"value": 300, "unit": "K"}}, {"celsius": refer("x - 273.15")}, "result is open"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_refused(parameters, uses, message):

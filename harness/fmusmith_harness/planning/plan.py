@@ -160,7 +160,7 @@ class Watch:
         first = ports[0][1]
         if first.kind == "String":
             raise MisuseError(f"{name} is text, and an expression takes numbers")
-        return Columns(self.add(ports), list(map(label, ports)), first.unit, first.kind == "Boolean")
+        return Columns(self.add(ports), list(map(label, ports)), first.unit, first.kind == "Boolean", first.relative)
 
     def matching(self, pattern: str) -> list[Port]:
         if "*" not in pattern:

@@ -88,6 +88,7 @@ class Columns:
     names: list[str]
     unit: str = ""
     is_boolean: bool = False
+    is_difference: bool = False
 
 
 class Expression:
@@ -201,7 +202,7 @@ class Expression:
     @property
     def is_difference(self) -> bool:
         """A difference of temperatures is converted without the offset between their scales."""
-        return _is_difference(self.tree)
+        return _is_difference(self.tree, self.signals)
 
 
 def si_unit_of(unit: str) -> str:
@@ -249,8 +250,17 @@ def _unit(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> str:
         case ast.UnaryOp(ast.USub(), operand):
             return _unit(operand, signals)
         case ast.BinOp(left, ast.Add() | ast.Sub(), right):
-            return _unit(left, signals) or _unit(right, signals)
+            unit = _unit(left, signals) or _unit(right, signals)
+            return "" if _is_ice_point(left, unit) or _is_ice_point(right, unit) else unit
     return ""
+
+
+def _is_ice_point(node: ast.expr, unit: str) -> bool:
+    """Added to a temperature, 273.15 may move it to the other scale."""
+    match node:
+        case ast.Constant(int() | float() as number) if round(number, 0) == 273 and first_known([unit]):
+            return base_unit(unit).exponents == base_unit("K").exponents
+    return False
 
 
 def _is_product(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> bool:
@@ -265,15 +275,14 @@ def _is_product(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> bool:
     return node in signals
 
 
-def _is_difference(node: ast.expr) -> bool:
+def _is_difference(node: ast.expr, signals: Mapping[ast.AST, Columns]) -> bool:
     match node:
         case ast.BinOp(left, ast.Sub(), right):
-            return _is_difference(left) or not _is_difference(right)
+            return _is_difference(left, signals) or not _is_difference(right, signals)
         case ast.BinOp(left, ast.Add(), right):
-            others = [term for term in (left, right) if not isinstance(term, ast.Constant)]
-            return all(map(_is_difference, others))
+            return all(_is_difference(term, signals) for term in (left, right) if not isinstance(term, ast.Constant))
         case ast.UnaryOp(_, operand):
-            return _is_difference(operand)
+            return _is_difference(operand, signals)
         case ast.Call(ast.Name(name), operands) if name in KEEPS_UNIT:
-            return any(map(_is_difference, operands))
-    return False
+            return any(_is_difference(operand, signals) for operand in operands)
+    return node in signals and signals[node].is_difference
