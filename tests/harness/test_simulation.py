@@ -49,6 +49,11 @@ def test_a_result_on_the_way_is_that_of_a_run_that_stops_there_and_never_changes
     assert outcome(early) == outcome(scenario.run(settings={"stop": 1.2}))
 
 
+def test_the_number_behind_a_mask_is_never_set():
+    with Simulation(lag()) as simulation, pytest.raises(InputError, match="must be finite"):
+        simulation.set({"lag.u": np.ma.masked_equal([-999.0], -999.0)})
+
+
 def test_a_controller_in_python_gives_the_exact_sampled_loop(backend):
     decay = math.exp(-0.1)
     with Simulation(lag(), backend=backend, settings={"lag.b": 2}) as simulation:

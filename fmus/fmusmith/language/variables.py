@@ -143,6 +143,8 @@ def numbers_of(
         numbers = np.asarray(value).astype(float, casting="safe")
     except (TypeError, ValueError):
         raise MisuseError(f"{value!r} is not a number or a regular array of numbers") from None
+    if np.ma.is_masked(value):
+        numbers[np.ma.getmaskarray(value)] = np.nan
     return stated(numbers, headings_of(value)) if is_stated(value) else numbers
 
 
