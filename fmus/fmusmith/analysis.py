@@ -83,7 +83,7 @@ class _System:
 
     def slots(self, name: str) -> list[int]:
         """The slots of a whole variable, or of one element."""
-        found = [slot for slot, element in self.names.items() if name in (element, element.partition("[")[0])]
+        found = [slot for slot, element in self.names.items() if element == name or element.startswith(f"{name}[")]
         if not found:
             raise InputError(f'{self.program.name} has no "{name}"; {suggest(name, self.names.values())}')
         return found

@@ -129,3 +129,18 @@ def test_a_model_may_use_the_names_of_the_steppers_slots():
 
     assert linearize(Spring, inputs=["anchor"]).B.tolist() == [[2]]
     assert linearize(Timer, inputs=["seconds"]).B.tolist() == [[3]]
+
+
+def test_an_array_in_a_list_of_parts_is_found_by_its_name():
+    class Leg(Model):
+        u = Input(0.0, size=2)
+        x = State([0.0, 0.0])
+
+        def equations(self):
+            self.der(self.x, 3 * self.u - self.x)
+
+    class Walker(Model):
+        legs = [Leg(), Leg()]
+
+    system = linearize(Walker, inputs=["legs[2].u"], outputs=["legs[2].x"])
+    np.testing.assert_allclose(system.C @ system.B, 3 * np.eye(2))
