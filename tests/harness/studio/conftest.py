@@ -199,7 +199,7 @@ def running(browser, tmp_path_factory, vendor):
         shutil.copytree(Path(__file__).with_name("files"), folder)
         shutil.copy(vendor, folder)
         write_ssp(Scenario.load(folder / "vendor.toml"), folder / "packed.ssp")
-        command = [*COMMAND, "studio", *["vendor.toml"] * bool(started), "--port", "0"]
+        command = [*COMMAND, "studio", *(["vendor.toml"] if started else []), "--port", "0"]
         process = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True))
         stack.callback(process.terminate)
         started.append(Studio(process, re.search(r"http://[\d.:]+", process.stdout.readline())[0], folder))
